@@ -1,0 +1,3 @@
+from mrcube.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""What a cube is: its YAML, its settings and its cuboids."""

@@ -1,0 +1,52 @@
+"""A build, from its first step to its last."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mrcube.driver.publishing import clean_up, publish
+from mrcube.driver.sizing import cut_regions, settle_statistics
+from mrcube.errors import BuildError, Error, explain
+from mrcube.planning.work import Build
+from mrcube.storage import leases
+from mrjobs.cubing import Cubing
+from mrjobs.fact_distinct import FactDistinct
+from mrjobs.flat_table import FlatTable
+from mrjobs.redistribute import Redistribute
+from mrjobs.row_count import RowCount
+from mrjobs.runners.session import Session
+
+Action = Callable[[Any, Session], Any]
+
+STEPS: dict[str, Action] = {
+    "flat-table": FlatTable.advance,
+    "row-count": RowCount.advance,
+    "redistribute": Redistribute.advance,
+    "fact-distinct": FactDistinct.advance,
+    "statistics": settle_statistics,
+    "region-plan": cut_regions,
+    "cubing": Cubing.advance,
+    "publish": publish,
+}
+CLEAN_UP = "clean-up"
+
+
+def run_steps(build: Build, session: Session, steps: Mapping[str, Action] = STEPS) -> Build:
+    """Run the steps in order, and then clean up, however they ended."""
+    try:
+        with leases.held(build.store, build.id):
+            for number, (name, action) in enumerate(steps.items(), 1):
+                try:
+                    build = session.step(name, action, build)
+                except (Error, OSError) as error:
+                    kind, cause = (
+                        (type(error), error)
+                        if isinstance(error, Error)
+                        else (BuildError, explain(error))
+                    )
+                    raise kind(
+                        f"step {number} of {len(steps) + 1}, {name}, failed: {cause}"
+                    ) from None
+    except BaseException:
+        clean_up(build, session)
+        raise
+    return session.step(CLEAN_UP, clean_up, build)

@@ -1,0 +1,1 @@
+"""What each task will do: splits, statistics and regions."""

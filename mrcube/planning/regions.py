@@ -1,0 +1,238 @@
+"""Cut the cube into regions of even size, and choose what the mappers send to each."""
+
+import heapq
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mrcube.definition.model import Settings
+from mrcube.engine.arrays import Vector
+from mrcube.engine.cuboids import Cuboid, dimensions_of, has, union
+from mrcube.measures.layout import Layout
+from mrcube.planning.memory import cells_that_fit
+from mrcube.planning.work import Part, RegionPlan, Statistics
+
+_PAST_ALL = 1 << 62  # above every code
+_SMALL_REGION = 250_000  # cells; smaller ones gain less from more cores than their tasks cost
+_FEW_REGIONS = 8
+_FEW_SAMPLES = 8  # too few to say how a value's cells are spread
+
+
+@dataclass(frozen=True)
+class _Range:
+    root: Cuboid
+    low: tuple[int, ...]
+    high: tuple[int, ...]
+    family: tuple[Cuboid, ...]
+    load: float  # as a share of a region
+
+
+def plan_regions(
+    cuboids: Sequence[Cuboid],
+    statistics: Statistics,
+    sample: Sequence[Vector],
+    split_records: Sequence[int],
+    source_rows: int,
+    layout: Layout,
+    settings: Settings,
+) -> RegionPlan:
+    """`sample` has a column of codes for each dimension, drawn evenly from the base cuboid."""
+    planner = _Planner(cuboids, statistics, sample, split_records, source_rows, layout, settings)
+    cuts = {"inmem": [[cuboid] for cuboid in cuboids], "partitioned": list(planner.families())}
+    shuffles = {
+        name: round(sum(planner.shuffled(union(f)) for f in cut)) for name, cut in cuts.items()
+    }
+    algorithm = (
+        min(shuffles, key=shuffles.__getitem__)
+        if settings.algorithm == "auto"
+        else settings.algorithm
+    )
+    rows = np.arange(len(sample[0]))
+    ranges = [
+        each
+        for family in cuts[algorithm]
+        for each in planner.cut(
+            {c: planner.cells(c) for c in family}, planner.cells(union(family)), (), 0, rows
+        )
+    ]
+    regions = _assigned([each.load for each in ranges])
+    families = {family: n for n, family in enumerate(dict.fromkeys(each.family for each in ranges))}
+    return RegionPlan(
+        algorithm=algorithm,
+        shuffles=shuffles,
+        key_order=planner.order,
+        cells={c: planner.cells(c) for c in (*cuboids, *(each.root for each in ranges))},
+        families=tuple(families),
+        parts=tuple(
+            Part(r.root, r.low, r.high, families[r.family], n) for r, n in zip(ranges, regions)
+        ),
+        regions=max(regions) + 1,
+    )
+
+
+class _Planner:
+    def __init__(
+        self,
+        cuboids: Sequence[Cuboid],
+        statistics: Statistics,
+        sample: Sequence[Vector],
+        split_records: Sequence[int],
+        source_rows: int,
+        layout: Layout,
+        settings: Settings,
+    ) -> None:
+        self.cuboids, self.statistics, self.sample = cuboids, statistics, sample
+        self.split_records = np.array(split_records)
+        self.source_rows, self.layout, self.settings = source_rows, layout, settings
+        self.order = tuple(sorted(range(len(sample)), key=lambda d: -statistics.cardinalities[d]))
+        self.base_cells = statistics.cells[cuboids[0]]
+        self.cells_per_sample = self.base_cells / max(len(sample[0]), 1)
+        # A cell that holds a sketch counts as several.
+        self.heft = {
+            c: layout.state_bytes(self.rows_per_cell(c)) / layout.state_bytes(1) for c in cuboids
+        }
+        total = sum(self.cells(cuboid) * self.heft[cuboid] for cuboid in cuboids)
+        self.region_cells = min(settings.region_cells, max(total / _FEW_REGIONS, _SMALL_REGION))
+
+    def cells(self, cuboid: Cuboid) -> float:
+        """The estimate, or a bound for a root that the cube does not want and nobody sketched."""
+        if cuboid in self.statistics.cells:
+            return self.statistics.cells[cuboid]
+        return min(
+            self.base_cells,
+            math.prod(self.statistics.cardinalities[d] for d in dimensions_of(cuboid)),
+        )
+
+    def rows_per_cell(self, cuboid: Cuboid) -> float:
+        return max(self.source_rows / max(self.cells(cuboid), 1), 1)
+
+    def shuffled(self, root: Cuboid) -> float:
+        """The cells that the mappers emit for a root, if rows fall into cells at random."""
+        cells = max(self.cells(root), 1)
+        seen = np.maximum(
+            -cells * np.expm1(-self.split_records / cells), cells / len(self.split_records)
+        )
+        return float(seen.sum())
+
+    def families(self) -> Iterator[list[Cuboid]]:
+        """Cuboids by their leading dimension, until what is left fits in one region."""
+        rest = list(self.cuboids)
+        while rest:
+            root = union(rest)
+            lead = self.lead(root)
+            if (
+                lead is None
+                or self.load({c: self.cells(c) for c in rest}, root, self.cells(root)) <= 1
+            ):
+                family, rest = rest, []
+            else:
+                family, rest = (
+                    [c for c in rest if has(c, lead)],
+                    [c for c in rest if not has(c, lead)],
+                )
+            if self.shuffled(union(family)) <= sum(map(self.shuffled, family)):
+                yield family
+            else:
+                yield from ([cuboid] for cuboid in family)
+
+    def lead(self, cuboid: Cuboid) -> int | None:
+        return next((dimension for dimension in self.order if has(cuboid, dimension)), None)
+
+    def root_limit(self, root: Cuboid, family: int) -> float:
+        """The cells of a root that a reducer has memory for, with a margin for the estimate."""
+        return (
+            cells_that_fit(root, family, self.rows_per_cell(root), self.layout, self.settings) * 0.8
+        )
+
+    def load(self, cells: dict[Cuboid, float], root: Cuboid, root_cells: float) -> float:
+        """Above 1, these cells are too many for a region, or their root for a reducer's memory."""
+        written = sum(count * self.heft[cuboid] for cuboid, count in cells.items())
+        return max(written / self.region_cells, root_cells / self.root_limit(root, len(cells)))
+
+    def cut(
+        self,
+        cells: dict[Cuboid, float],
+        root_cells: float,
+        pinned: tuple[int, ...],
+        fixed: Cuboid,
+        rows: Vector,
+    ) -> Iterator[_Range]:
+        """Ranges for a family, among the cells whose `fixed` dimensions have the `pinned` codes."""
+        root = union(cells)
+        root_cells = cells.get(root, min(root_cells, self.cells(root)))
+        load, lead = self.load(cells, root, root_cells), self.lead(root & ~fixed)
+        unsure = len(rows) < _FEW_SAMPLES and self.cells_per_sample > 1.5
+        if load <= 1 or lead is None or unsure or not len(rows):
+            yield _Range(root, pinned, (*pinned, _PAST_ALL), tuple(cells), load)
+            return
+        # A reducer can finish only the cuboids that have the dimension its range is cut on.
+        led = {cuboid: count for cuboid, count in cells.items() if has(cuboid, lead)}
+        yield from self.cut_on(lead, led, root_cells, pinned, fixed, rows)
+        if others := {cuboid: count for cuboid, count in cells.items() if cuboid not in led}:
+            yield from self.cut(others, root_cells, pinned, fixed, rows)
+
+    def cut_on(
+        self,
+        lead: int,
+        cells: dict[Cuboid, float],
+        root_cells: float,
+        pinned: tuple[int, ...],
+        fixed: Cuboid,
+        rows: Vector,
+    ) -> Iterator[_Range]:
+        root, family = union(cells), tuple(cells)
+        column = self.sample[lead].take(rows)
+        codes, counts = np.unique(column, return_counts=True)
+        sizes, size_of, repeats = np.unique(counts, return_inverse=True, return_counts=True)
+        shares = _spread(
+            np.array([*cells.values(), cells.get(root, root_cells)]),
+            sizes * self.cells_per_sample,
+            repeats,
+        )
+        written = shares[:, :-1] @ np.array([self.heft[cuboid] for cuboid in cells])
+        loads = np.maximum(
+            written / self.region_cells, shares[:, -1] / self.root_limit(root, len(cells))
+        )[size_of]
+
+        ends, first, low = np.cumsum(loads), 0, 0
+        while low < self.statistics.cardinalities[lead]:
+            before = ends[first - 1] if first else 0.0
+            last = int(np.searchsorted(ends, before + 1, side="right"))
+            high = int(codes[last]) if last < len(codes) else _PAST_ALL
+            if low < high:
+                load = float(ends[last - 1] - before) if last else 0.0
+                yield _Range(root, (*pinned, low), (*pinned, high), family, load)
+            else:  # one value is too much for a region: cut it again, on the next dimensions
+                *own, own_root = shares[size_of[last]].tolist()
+                own_rows = rows[column == high]
+                yield from self.cut(
+                    dict(zip(cells, own)), own_root, (*pinned, high), fixed | 1 << lead, own_rows
+                )
+                last, high = last + 1, high + 1
+            first, low = last, high
+
+
+def _spread(totals: Vector, base_cells: Vector, repeats: Vector) -> Vector:
+    """Share each cuboid's cells among the values of a dimension: a row for each size of value.
+
+    A value has no more cells in a cuboid than in the base, and a common one soon has all that
+    there can be. So values are filled to one level, that at which they add up to the total.
+    """
+    below = np.cumsum(base_cells * repeats) + base_cells * (repeats.sum() - np.cumsum(repeats))
+    levels = np.interp(totals, [0, *below], [0, *base_cells])
+    return np.minimum(base_cells[:, None], levels)
+
+
+def _assigned(loads: Sequence[float]) -> list[int]:
+    """A region for each range: the largest first, each to the emptiest region."""
+    count = min(max(math.ceil(sum(loads)), 1), len(loads))
+    filled = [(0.0, region) for region in range(count)]
+    regions = [0] * len(loads)
+    for position in sorted(range(len(loads)), key=lambda n: -loads[n]):
+        load, regions[position] = filled[0]
+        heapq.heapreplace(filled, (load + max(loads[position], 1e-9), regions[position]))
+    # The fullest start first, so that no core is left with one at the end.
+    numbers = {region: n for n, (_, region) in enumerate(sorted(filled, key=lambda f: -f[0]))}
+    return [numbers[region] for region in regions]

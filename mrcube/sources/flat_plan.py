@@ -1,0 +1,281 @@
+"""Bind a definition to its tables: which columns to read, join and compute, and their types."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from mrcube.definition import names
+from mrcube.definition.model import Definition
+from mrcube.definition.names import quote
+from mrcube.engine.arrays import to_numpy
+from mrcube.errors import DefinitionError
+from mrcube.measures.layout import Layout
+from mrcube.sources import lookups, sql, types
+from mrcube.sources.expressions import Expression
+from mrcube.sources.flattening import FlatPlan, Snapshot, calculate, within
+from mrcube.sources.opening import open_table
+from mrcube.sources.table import Request, Table, Window
+from mrcube.storage import files
+
+
+def plan_flat_table(
+    definition: Definition, window: Window | None, pinned: pa.Schema | None, scratch: str
+) -> tuple[Table, FlatPlan]:
+    """Open the source and the lookups, and check every name and expression against them."""
+    binder = _Binder(definition, window, pinned)
+    source = open_table(definition.source, "source", binder.request(definition.name), binder.prune)
+    return source, binder.bind(source, scratch)
+
+
+def flat_name(name: str, columns: Iterable[str], table: str) -> str | None:
+    """The flat table's column: by its name, by table.name, or by a lookup's name for it alone."""
+    columns = list(columns)
+    qualifier, _, rest = name.partition(".")
+    if found := names.find(name, columns):
+        return found
+    if qualifier.lower() == table.lower():
+        return names.find(rest, columns)
+    bare = [column for column in columns if column.partition(".")[2].lower() == name.lower()]
+    return bare[0] if len(bare) == 1 else None
+
+
+class _Binder:
+    def __init__(
+        self, definition: Definition, window: Window | None, pinned: pa.Schema | None
+    ) -> None:
+        self.definition, self.window, self.pinned = definition, window, pinned
+        self.layout = Layout.of(definition)
+        self.computed = {
+            n: Expression.parse(s, f"columns.{n}") for n, s in definition.columns.items()
+        }
+        self.arguments = {
+            argument: Expression.parse(argument, f"measures.{measure}")
+            for aggregate, measure in self.layout.measures.items()
+            for argument in aggregate.arguments
+        }
+        condition = definition.source.filter
+        self.filter = Expression.parse(condition, "source.filter") if condition else None
+        self.types: dict[str, pa.DataType] = {}  # of the flat table's columns so far
+        self.needed: set[str] = set()
+
+    def request(self, table: str) -> Request:
+        """What is asked of one table. Names are not bound yet, so a bare one may be any table's."""
+        definition = self.definition
+        keys = [
+            name
+            for lookup in definition.lookups.values()
+            for p in lookup.keys.items()
+            for name in p
+        ]
+        uses: dict[str, list[str]] = {"numbers": [], "order": [], "identity": keys}
+        uses["identity"] += [*definition.dimensions, *definition.derived]
+        uses["order"] += filter(None, [definition.partition])
+        for expression in filter(None, [*self.computed.values(), self.filter]):
+            uses["order"] += expression.names
+        for aggregate in self.layout.aggregates:
+            for position, argument in enumerate(aggregate.arguments):
+                expression = self.arguments[argument]
+                uses[aggregate.use(position) if expression.column else "order"] += expression.names
+
+        def own(listed: Iterable[str]) -> frozenset[str]:
+            return frozenset(name.lower().removeprefix(f"{table.lower()}.") for name in listed)
+
+        used = own(name for listed in uses.values() for name in listed)
+        prefix = "" if table == definition.name else f"{table.lower()}."
+        pinned = {field.name.lower(): field.type for field in self.pinned or ()}
+        return Request(
+            chunk_rows=definition.build.mapper_input_rows,
+            used=used,
+            numbers=own(uses["numbers"]),
+            computed=own(uses["order"]),
+            pinned={name: pinned[prefix + name] for name in used if prefix + name in pinned},
+            window=None if prefix else self.window,
+        )
+
+    def prune(self, folders: pa.Table) -> Iterable[int]:
+        """Apply those conditions that the key=value columns alone can decide."""
+        known, computed = {name.lower() for name in folders.column_names}, {}
+        for name, expression in self.computed.items():
+            if known.issuperset(map(str.lower, expression.names)):
+                computed[name] = expression.with_names(quote)
+                known.add(name.lower())
+        conditions = [
+            condition.with_names(quote)
+            for condition in (self.filter.conjuncts() if self.filter else ())
+            if known.issuperset(map(str.lower, condition.names))
+        ]
+        rows = folders.append_column("__file", pa.array(range(len(folders))))
+        try:
+            rows = calculate(rows, computed, " AND ".join(conditions), self.definition.timezone)
+        except ValueError:  # binding reports a bad expression, and a task a bad value
+            return range(len(folders))
+        if self.window and (column := names.find(self.window.column, rows.column_names)):
+            _check_partition(rows[column].type, column)
+            rows = within(rows, replace(self.window, column=column))
+        return to_numpy(rows["__file"].combine_chunks())
+
+    def bind(self, source: Table, scratch: str) -> FlatPlan:
+        definition = self.definition
+        self.types = {field.name: field.type for field in source.schema}
+        tables, left_keys = {}, {}
+        for name, lookup in definition.lookups.items():
+            key = f"lookups.{name}"
+            left_keys[name] = tuple(self.column(left, f"{key}.keys") for left in lookup.keys)
+            tables[name] = open_table(lookup, key, self.request(name))
+            self.types |= {f"{name}.{field.name}": field.type for field in tables[name].schema}
+        computed = {
+            name: self.compute(name, expression) for name, expression in self.computed.items()
+        }
+        schema = pa.schema(self.types)
+        dimensions = tuple(self.column(name, "dimensions") for name in definition.dimensions)
+        derived = {name: self.column(name, "derived") for name in definition.derived}
+        arguments = {}
+        for number, (text, expression) in enumerate(self.arguments.items()):
+            if expression.column:
+                arguments[text] = self.column(expression.column, expression.key)
+            else:
+                arguments[text] = name = f"__argument{number}"
+                computed[name] = self.compute(name, expression)
+        condition = self.filter and self.compute("__filter", self.filter)
+        if self.filter and self.types["__filter"] != pa.bool_():
+            raise DefinitionError(
+                "source.filter: this is not a condition. Write one such as x > 0."
+            )
+        partition = definition.partition and self.column(definition.partition, "partition")
+        if partition:
+            _check_partition(self.types[partition], partition)
+        self.check_types(dimensions, arguments)
+
+        joins = self.joins(tables, left_keys, scratch)
+        return FlatPlan(
+            schema=schema,
+            used=pa.schema((n, t) for n, t in self.types.items() if n in self.needed | {*computed}),
+            read=tuple(name for name in source.schema.names if name in self.needed),
+            joins=joins,
+            computed=computed,
+            filter=condition,
+            timezone=definition.timezone,
+            partition=partition,
+            dimensions=dimensions,
+            arguments=arguments,
+            snapshots=_snapshots(derived, dimensions, joins),
+        )
+
+    def column(self, name: str, key: str) -> str:
+        found = flat_name(name, self.types, self.definition.name) or names.require(
+            name, self.types, key
+        )
+        self.needed.add(found)
+        return found
+
+    def compute(self, name: str, expression: Expression) -> str:
+        """Add a computed column, and give its SQL over the flat table's own names."""
+        if names.find(name, self.types):
+            raise DefinitionError(
+                f"{expression.key}: the source has such a column. Rename this one."
+            )
+
+        def sql_for(reference: str) -> str:
+            column, _, member = reference.partition(".")
+            if pa.types.is_struct(self.types.get(names.find(column, self.types) or "", pa.null())):
+                return ".".join(
+                    map(quote, filter(None, [self.column(column, expression.key), member]))
+                )
+            return quote(self.column(reference, expression.key))
+
+        text = expression.with_names(sql_for)
+        empty = pa.schema([("__row", pa.int64()), *((n, self.types[n]) for n in self.needed)])
+        try:
+            result = sql.evaluate(
+                f"SELECT {text}, __row FROM rows", empty.empty_table(), self.definition.timezone
+            )
+        except ValueError as error:
+            raise DefinitionError(f"{expression.key}: {error}") from None
+        self.types[name] = types.normal(result.schema.types[0])
+        return text
+
+    def check_types(self, dimensions: Iterable[str], arguments: dict[str, str]) -> None:
+        keys = {name: self.arguments[text].key for text, name in arguments.items()}
+        for name, key in (keys | dict.fromkeys(dimensions, "dimensions")).items():
+            if not types.is_scalar(self.types[name]):
+                raise DefinitionError(
+                    f"{key}: {name!r} is {self.types[name]}, which a cube cannot hold. Compute a "
+                    "plain value from it under columns."
+                )
+        for aggregate, measure in self.layout.measures.items():
+            try:
+                aggregate.stored_type([self.types[arguments[a]] for a in aggregate.arguments], 0)
+            except DefinitionError as error:
+                raise DefinitionError(f"measures.{measure}: {error}") from None
+
+    def joins(
+        self, tables: dict[str, Table], left_keys: dict[str, tuple[str, ...]], scratch: str
+    ) -> tuple[lookups.Join, ...]:
+        joins, room = [], self.definition.build.working_bytes // 4
+        for number, (name, table) in enumerate(tables.items()):
+            lookup, fields = self.definition.lookups[name], table.schema
+            right = [
+                names.require(own, fields.names, f"{table.key}.keys")
+                for own in lookup.keys.values()
+            ]
+            keys = [
+                pa.field(
+                    own,
+                    lookups.key_type(
+                        pa.field(left, self.types[left]), fields.field(own), table.key
+                    ),
+                )
+                for left, own in zip(left_keys[name], right)
+            ]
+            columns = {
+                f"{name}.{own}": own for own in fields.names if f"{name}.{own}" in self.needed
+            }
+            path = files.join(scratch, f"lookup-{number}.arrow")
+            checksum, size = lookups.prepare(table, keys, columns, path, room)
+            room -= size
+            inner = lookup.join == "inner"
+            joins.append(lookups.Join(name, left_keys[name], tuple(right), inner, path, checksum))
+        return tuple(joins)
+
+
+def _check_partition(type: pa.DataType, name: str) -> None:
+    if not (pa.types.is_date(type) or pa.types.is_timestamp(type)):
+        raise DefinitionError(
+            f"partition: {name!r} is {types.name_of(type)}, not a date or a timestamp. Give its "
+            "type under source.types, or compute one under columns."
+        )
+
+
+def _snapshots(
+    derived: dict[str, str], dimensions: tuple[str, ...], joins: tuple[lookups.Join, ...]
+) -> tuple[Snapshot, ...]:
+    """Sort derived columns by the dimensions that decide them."""
+
+    def lookup_of(column: str) -> lookups.Join | None:
+        return next((join for join in joins if column.startswith(f"{join.name}.")), None)
+
+    def hosts(join: lookups.Join, name: str) -> set[str]:
+        found: set[str] = set()
+        for left, right in zip(join.left, join.right):
+            if direct := {left, f"{join.name}.{right}"}.intersection(dimensions):
+                found.add(min(direct, key=dimensions.index))
+            elif earlier := lookup_of(left):
+                found |= hosts(earlier, name)
+            else:
+                raise DefinitionError(
+                    f"derived: {name!r} is looked up by {left!r}, which is not a dimension. Add "
+                    f"{left!r} to dimensions, or make {name!r} a dimension itself."
+                )
+        return found
+
+    by_hosts: dict[tuple[int, ...], list[str]] = {}
+    for name, column in derived.items():
+        if not (join := lookup_of(column)):
+            raise DefinitionError(
+                f"derived: {name!r} is not a lookup's column. Make it a dimension."
+            )
+        by_hosts.setdefault(tuple(sorted(map(dimensions.index, hosts(join, name)))), []).append(
+            column
+        )
+    return tuple(Snapshot(host, tuple(columns)) for host, columns in by_hosts.items())

@@ -1,0 +1,149 @@
+"""Split delimited text into columns of text, and notice what does not split cleanly."""
+
+import csv
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from mrcube.sources.table import Dialect
+
+_PROBE = "\x00end"
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
+_TITLE_LINES = 50
+
+
+@dataclass
+class OpenQuote(Exception):
+    """The text ends inside a quoted value."""
+
+    rows: pa.Table
+
+
+@dataclass
+class BadRow(Exception):
+    row: int
+    problem: str
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    end: int  # the byte after it
+    lines: int  # up to and including it
+
+
+def leading_rows(data: bytes, dialect: Dialect) -> list[Header]:
+    """The first few records, each as the header that it may be."""
+    lines = [line[0] for line in islice(_LINE.finditer(data), _TITLE_LINES)]
+    reader = csv.reader(
+        (line[: csv.field_size_limit()].decode(errors="replace") for line in lines),
+        delimiter=dialect.delimiter,
+        quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
+        skipinitialspace=dialect.delimiter != " ",
+    )
+    return [
+        Header(
+            [f.strip() for f in fields], sum(map(len, lines[: reader.line_num])), reader.line_num
+        )
+        for fields in reader
+        if fields
+    ]
+
+
+def find_header(data: bytes, dialect: Dialect) -> Header | None:
+    """The first record with the most of the names that mark the header."""
+    marks = {name.lower() for name in dialect.header or ()}
+    rows = leading_rows(data, dialect)
+    scores = [len(marks.intersection(map(str.lower, row.names))) for row in rows]
+    return rows[scores.index(max(scores))] if any(scores) else None
+
+
+def boundary(dialect: Dialect, width: int) -> re.Pattern[bytes]:
+    """A line end that is very likely outside quotes, because well-formed records follow it."""
+    delimiter = re.escape(dialect.delimiter)
+    field = rf'(?: *+"(?:[^"]++|"")*+"|[^"\r\n{delimiter}]*+)'
+    records = rf"(?=(?:{field}(?:{delimiter}{field}){{{width - 1}}}[\r\n]+){{3}})"
+    return re.compile(rf"[\r\n]{records if dialect.quoted else ''}".encode())
+
+
+def split(data: bytes, dialect: Dialect, width: int, types: Mapping[int, pa.DataType]) -> pa.Table:
+    """The columns at these positions, named by position. Rows with nothing in them are left out."""
+    if dialect.padded:
+        padding = rf'("[^"]*")|({re.escape(dialect.delimiter)}) +'
+        data = re.sub(padding.encode(), rb"\1\2", data)
+    table = _split(data, dialect, width, types or {0: pa.binary()})
+    if dialect.quoted and all(column.null_count for column in table.columns):
+        empty = _all_null(table)
+        if pc.any(empty).as_py():  # only now is it worth reading the other columns
+            everything = _split(
+                data, dialect, width, dict.fromkeys(range(width), pa.binary()), [""]
+            )
+            table = table.filter(pc.invert(_all_null(everything)))
+    return table.select(range(len(types)))
+
+
+def _all_null(table: pa.Table) -> pa.ChunkedArray:
+    empty = table.column(0).is_null()
+    for column in table.columns[1:]:
+        empty = pc.and_(empty, column.is_null())
+    return empty
+
+
+def _split(
+    data: bytes,
+    dialect: Dialect,
+    width: int,
+    types: Mapping[int, pa.DataType],
+    nulls: Sequence[str] | None = None,
+) -> pa.Table:
+    # Arrow accepts a quote that is never closed. A last row that is one field too wide shows it:
+    # that row is reported, unless the quote has swallowed it.
+    probe = _PROBE + dialect.delimiter * width
+    data += f"\n{probe}\n".encode()
+    closed, skipped, bad = False, 0, list[BadRow]()
+
+    def odd_row(row: arrow_csv.InvalidRow) -> str:
+        nonlocal closed, skipped
+        if row.text == probe:
+            closed = True
+        elif row.text.strip(f"{dialect.delimiter} \t") and _PROBE not in row.text:
+            problem = f"it has {row.actual_columns} fields, not {width}: {row.text[:80]!r}"
+            bad.append(BadRow(row.number - 1 - skipped, problem))
+            return "error"
+        skipped += 1
+        return "skip"
+
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(
+                use_threads=False,
+                block_size=len(data) + 1,
+                column_names=list(map(str, range(width))),
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=dialect.delimiter,
+                quote_char=dialect.quoted and '"',
+                escape_char=dialect.escape or False,
+                invalid_row_handler=odd_row,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types={str(position): type for position, type in types.items()},
+                include_columns=list(map(str, types)),
+                null_values=nulls or dialect.nulls,
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=dialect.quoted_nulls,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        if not bad and (row := re.search(r"Row #(\d+).*invalid UTF8", str(error))):
+            raise UnicodeError(int(row[1]) - 1 - skipped) from None
+        raise bad[0] if bad else error from None
+    if not closed:
+        raise OpenQuote(table)
+    return table

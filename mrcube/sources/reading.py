@@ -1,0 +1,107 @@
+"""Read a chunk of a pinned table, in the table's own columns and types whatever the file's."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from mrcube.engine.arrays import concatenated, plain, to_arrow, whole
+from mrcube.errors import SourceError
+from mrcube.sources import parsing, types
+from mrcube.sources.formats.base import naming
+from mrcube.sources.formats.registry import FORMATS
+from mrcube.sources.table import Chunk, Span, Table
+
+
+def read(
+    table: Table, chunk: Chunk, columns: Sequence[str], size: int, coded: Collection[str] = ()
+) -> Iterator[pa.Table]:
+    """Batches as the files give them. Only `coded` columns may be dictionary arrays."""
+    format = FORMATS[table.format]
+    for span in chunk:
+        done = 0
+        with naming(span.path):
+            for batch in format.read(table, span, columns, coded, size):
+                found = dict(zip(batch.column_names, batch.columns))
+                arrays = {}
+                for name in columns:
+                    column = (
+                        whole(found[name]) if name in found else _absent(name, span, len(batch))
+                    )
+                    try:
+                        arrays[name] = _conformed(column, name, table, name in coded)
+                    except parsing.BadCell as bad:
+                        row = format.rows_before(table, span) + done + bad.row + 1
+                        raise _bad_cell(table, span, row, name, bad.value) from None
+                done += len(batch)
+                if len(batch):
+                    yield pa.table(arrays) if arrays else batch.select([])
+
+
+def _absent(name: str, span: Span, rows: int) -> pa.Array:
+    """A column that the file lacks: the value of its folder, or NULL."""
+    value = pa.array([span.constants.get(name)], pa.string())
+    return pa.DictionaryArray.from_arrays(to_arrow(np.zeros(rows, np.int32)), value, safe=False)
+
+
+def _conformed(column: pa.Array, name: str, table: Table, coded: bool) -> pa.Array:
+    type = table.schema.field(name).type
+    values = column.dictionary if isinstance(column, pa.DictionaryArray) else column
+    if type == pa.null():  # the flat table leaves open the type of a state
+        return column if coded else plain(column)
+    if values.type != type and values.null_count == len(values):
+        return pa.nulls(len(column), type)
+    if values.type != type:
+        column = parsing.convert(column, type, table.spellings.get(name))
+    if isinstance(column, pa.DictionaryArray) and (not coded or column.dictionary.null_count):
+        return column.dictionary_decode()
+    return column
+
+
+def _bad_cell(table: Table, span: Span, row: int, name: str, value: object) -> SourceError:
+    kind = types.name_of(table.schema.field(name).type)
+    return SourceError(
+        f"{span.path}, row {row:,}, column {name!r}: {value!r} is not a valid {kind} like the rest "
+        f"of the column. Mend the value, list it under {table.key}.nulls, or set the column's "
+        f"type (text for codes) under {table.key}.types."
+    )
+
+
+def regrouped(batches: Iterable[pa.Table], max_rows: int, max_bytes: int) -> Iterator[pa.Table]:
+    """The same rows in batches as large as the limits allow, each column in one piece."""
+    held: list[pa.Table] = []
+    used = 0.0  # the share of a batch that is held
+    for batch in batches:
+        row_bytes = (batch.nbytes + 8 * len(batch) * batch.num_columns) / max(len(batch), 1)
+        capacity = max(min(max_rows, int(max_bytes / max(row_bytes, 1))), 1)
+        while len(batch):
+            room = min(max_rows - sum(map(len, held)), round((1 - used) * capacity))
+            held.append(batch[:room])
+            used += len(held[-1]) / capacity
+            if len(batch) >= room:
+                yield _joined(held)
+                used = 0.0
+            batch = batch[room:] if len(batch) > room else batch[:0]
+    if held:
+        yield _joined(held)
+
+
+def _joined(batches: list[pa.Table]) -> pa.Table:
+    """Join batches, and empty the list so that their memory is freed."""
+    names = batches[0].column_names
+    pieces = [[piece for batch in batches for piece in batch[name].chunks] for name in names]
+    rows = pa.table([pa.nulls(sum(map(len, batches)))], [""]).select([])
+    batches.clear()
+    columns = []
+    while pieces:
+        column = pieces.pop(0)
+        if len({piece.type for piece in column}) > 1 or _has_coded_null(column):
+            column = list(map(plain, column))
+        columns.append(concatenated(column))
+    return pa.table(columns, names) if names else rows
+
+
+def _has_coded_null(pieces: Sequence[pa.Array]) -> bool:
+    """Arrow cannot join dictionaries that hold NULL."""
+    coded = len(pieces) > 1 and isinstance(pieces[0], pa.DictionaryArray)
+    return coded and any(piece.dictionary.null_count for piece in pieces)

@@ -1,0 +1,90 @@
+"""A table as the driver has pinned it down, so that every task reads it the same way."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TypeAlias
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+from msgspec import Struct
+
+from mrcube.definition.model import Names
+
+
+class Span(Struct, frozen=True, omit_defaults=True):
+    """Part of a file, in its format's own unit: row groups, stripes, bytes or records."""
+
+    path: str
+    start: int
+    stop: int
+    rows: int  # source rows; an estimate until the table is counted
+    constants: dict[str, str | None] = {}  # from key=value folders
+
+
+Chunk: TypeAlias = tuple[Span, ...]
+"""What one task reads."""
+
+
+class Dialect(Struct, frozen=True, omit_defaults=True):
+    """How a text file is laid out."""
+
+    delimiter: str = ","
+    quoted: bool = True
+    escape: str | None = None
+    encoding: str = "utf-8"
+    header: Names | None = None  # the names that mark the header line, if there is one
+    padded: bool = False  # spaces follow each delimiter
+    nulls: Names = ("",)
+    quoted_nulls: bool = False
+
+
+class Spelling(Struct, frozen=True, omit_defaults=True):
+    """How a column's values are written as text."""
+
+    nulls: Names = ()
+    date_format: str | None = None
+    decimal_mark: str = "."
+    may_be_code: bool = False  # taken for a number only because no value had a leading zero
+
+
+class Table(Struct, frozen=True, kw_only=True):
+    key: str  # where the definition describes it, for messages
+    format: str
+    schema: pa.Schema
+    chunks: tuple[Chunk, ...]
+    counted: bool = False  # every span's rows are exact
+    names: Names | None = None  # for the files' columns, by position
+    dialect: Dialect = Dialect()
+    spellings: dict[str, Spelling] = {}
+
+    @property
+    def chunk_rows(self) -> list[int]:
+        return [sum(span.rows for span in chunk) for chunk in self.chunks]
+
+
+class Window(Struct, frozen=True):
+    """The half-open range of a segment, on the wall clock of the definition's time zone."""
+
+    column: str
+    start: datetime
+    stop: datetime
+    timezone: str
+
+    def bounds(self, type: pa.DataType) -> pa.Array:
+        """The start and the stop as values of a date or timestamp column."""
+        zone = ZoneInfo(self.timezone) if getattr(type, "tz", None) else None
+        moments = [moment.replace(tzinfo=zone) for moment in (self.start, self.stop)]
+        return pa.array(moments).cast(type)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller will do with a table. Column names are in lower case."""
+
+    chunk_rows: int
+    used: frozenset[str] | None = None  # None when any column may be
+    numbers: frozenset[str] = frozenset()  # added up, so never codes
+    computed: frozenset[str] = frozenset()  # compared or calculated with, so not text by accident
+    pinned: dict[str, pa.DataType] = field(default_factory=dict)  # by earlier segments
+    window: Window | None = None
+    verbatim: bool = False  # leave text as text

@@ -1,0 +1,62 @@
+"""How mrcube's own processes start and stop. This module imports nothing heavy."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+
+from mrcube.errors import Error, explain
+
+TASK_ENVIRONMENT = {
+    # A task has one core, and does no linear algebra.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # One heap for NumPy and Arrow that keeps what is freed: fresh pages cost more than the folds.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    "MALLOC_ARENA_MAX": "1",
+}
+
+
+class _NoPandas:
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
+def skip_pandas() -> None:
+    """pyarrow imports pandas wherever it is installed, which doubles the time to start."""
+    sys.meta_path.insert(0, _NoPandas)
+
+
+@contextlib.contextmanager
+def sigterm_as_interrupt() -> Iterator[None]:
+    """Let SIGTERM unwind the stack as Ctrl-C does, unless the host program handles it."""
+    ours = threading.current_thread() is threading.main_thread()
+    ours = ours and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    if ours:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+@contextlib.contextmanager
+def as_command() -> Iterator[None]:
+    """End a failed command with a message and no traceback."""
+    try:
+        with sigterm_as_interrupt():
+            yield
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os._exit(128 + signal.SIGPIPE)
+    except (Error, OSError) as error:
+        sys.exit(f"Error: {explain(error) if isinstance(error, OSError) else error}")
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(128 + signal.SIGINT)

@@ -1,0 +1,1 @@
+"""The cube on disk: region files, metadata and commits."""

@@ -1,0 +1,151 @@
+"""Write cells to a region file, shaped like the result of GROUP BY CUBE."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mrcube.engine.arrays import Vector, concatenated, to_arrow
+from mrcube.engine.cells import Cells
+from mrcube.engine.codes import Coded, code_type
+from mrcube.engine.cuboids import grouping_id
+from mrcube.measures.layout import Layout
+from mrcube.storage import files
+from mrcube.storage.metadata import Region, Run
+from mrcube.storage.region_reader import footer_checksum
+from mrcube.storage.store import Store
+
+_MOST_CELLS = 1 << 17  # in a row group
+_FEW_CELLS = 1 << 12  # smaller cuboids share one, or the footer would outweigh them
+_MOST_BYTES = 16 << 20
+
+
+def write_region(
+    store: Store,
+    path: str,
+    cuboids: Iterable[Cells],
+    schema: pa.Schema,
+    layout: Layout,
+    dictionaries: Sequence[pa.Array],
+    key_order: Sequence[int],
+) -> Region:
+    """`schema` has grouping_id, then a field for each dictionary, then the layout's columns."""
+    physical = pa.schema(
+        field.with_type(pa.dictionary(pa.int32(), field.type))
+        if 0 < position <= len(dictionaries) and _is_text(field.type)
+        else field
+        for position, field in enumerate(schema)
+    )
+    # Queries skip row groups by the dimensions that cells are sorted on first.
+    sorted_on = [schema.names[position] for position in (0, *(1 + d for d in key_order[:2]))]
+    runs = []
+    with files.open_output(store.path(path)) as sink:
+        with _writer(sink, physical, len(dictionaries), sorted_on) as writer:
+            for number, pieces in enumerate(_row_groups(cuboids)):
+                table = pa.Table.from_arrays(
+                    _columns(pieces, schema, layout, dictionaries), schema=physical
+                )
+                writer.write_table(table, row_group_size=len(table))
+                offsets = np.cumsum([0, *map(len, pieces)]).tolist()
+                runs += [
+                    Run(p.cuboid, number, offset, len(p)) for p, offset in zip(pieces, offsets)
+                ]
+    with files.open_input(store.path(path)) as written:
+        footer = footer_checksum(written)
+    region = Region(store.measure(path), footer, tuple(runs))
+    files.start_sync(store.path(path))
+    return region
+
+
+def _is_text(type: pa.DataType) -> bool:
+    return type in (pa.string(), pa.binary())
+
+
+def _writer(
+    sink: pa.NativeFile, schema: pa.Schema, dimensions: int, sorted_on: list[str]
+) -> pq.ParquetWriter:
+    def is_whole(type: pa.DataType) -> bool:
+        return pa.types.is_integer(type) or pa.types.is_date(type) or pa.types.is_decimal64(type)
+
+    deltas = [field.name for field in schema if is_whole(field.type)]
+    return pq.ParquetWriter(
+        sink,
+        schema,
+        use_dictionary=[name for name in schema.names[1 : 1 + dimensions] if name not in deltas],
+        column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
+        write_statistics=sorted_on,
+        write_page_checksum=True,
+        data_page_version="1.0",  # its checksum also covers the NULLs
+        store_decimal_as_integer=True,
+        store_schema=False,
+        write_batch_size=1 << 14,
+        max_rows_per_page=_MOST_CELLS,
+    )
+
+
+def _row_groups(cuboids: Iterable[Cells]) -> Iterator[list[Cells]]:
+    small: list[Cells] = []
+    held = 0
+    for cells in filter(len, cuboids):
+        count = max(-(-len(cells) // _MOST_CELLS), min(-(-cells.nbytes // _MOST_BYTES), len(cells)))
+        if len(cells) >= _FEW_CELLS or cells.nbytes > _MOST_BYTES // 16:
+            for n in range(count):
+                yield [cells.slice(len(cells) * n // count, len(cells) * (n + 1) // count)]
+            continue
+        small.append(cells)
+        held += max(len(cells), cells.nbytes >> 10)
+        if held >= 2 * _FEW_CELLS:
+            yield small
+            small, held = [], 0
+    if small:
+        yield small
+
+
+def _columns(
+    pieces: Sequence[Cells], schema: pa.Schema, layout: Layout, dictionaries: Sequence[pa.Array]
+) -> list[pa.Array]:
+    ids = [grouping_id(piece.cuboid, len(dictionaries)) for piece in pieces]
+    columns = [to_arrow(np.repeat(np.array(ids, np.int64), list(map(len, pieces))))]
+    for dimension, dictionary in enumerate(dictionaries):
+        columns.append(_dimension(pieces, dimension, dictionary, schema.types[1 + dimension]))
+    states = dict(
+        zip(layout.aggregates, map(concatenated, zip(*(piece.states for piece in pieces))))
+    )
+    for name, aggregate in layout.columns.items():
+        columns.append(aggregate.store(states[aggregate], schema.field(name).type))
+    return columns
+
+
+def _dimension(
+    pieces: Sequence[Cells], dimension: int, dictionary: pa.Array, type: pa.DataType
+) -> pa.Array:
+    null = len(dictionary) - dictionary.null_count  # NULL sorts last, so this is its code
+    if not any(dimension in piece.codes for piece in pieces):
+        stored = pa.dictionary(pa.int32(), type) if _is_text(type) else type
+        return pa.nulls(sum(map(len, pieces)), stored)
+    codes: Vector = np.concatenate(
+        [
+            piece.codes[dimension]
+            if dimension in piece.codes
+            else np.full(len(piece), null, code_type(null + 1))
+            for piece in pieces
+        ]
+    )
+    valid = codes != null if codes.max() == null else None
+    if not _is_text(type):
+        return dictionary.take(to_arrow(codes, valid)).cast(type)
+    # The writer copies the whole dictionary into each row group, so hand it no more than is used.
+    values = dictionary[:null]
+    if null > 256:
+        low, high = (
+            int(codes.min()),
+            int(codes.max(where=True if valid is None else valid, initial=0)),
+        )
+        low = min(low, high)
+        used = Coded(np.minimum(codes, high) - low, values[low : high + 1])
+        used = used.compacted() if len(used.values) > len(codes) // 8 else used
+        codes, values = used.codes, used.values
+    return pa.DictionaryArray.from_arrays(
+        to_arrow(codes.astype(np.int32), valid), values, safe=False
+    )

@@ -1,0 +1,1 @@
+"""The MapReduce jobs of a build, one to a file, and their runners."""

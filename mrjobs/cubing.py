@@ -1,0 +1,129 @@
+"""In-memory cubing (KYLIN-607): mappers cube their split, and each reducer finishes a region.
+
+The region plan cuts the tree of cuboids. Mappers compute the roots above the cut, and send each
+range of a root to its region. The reducer merges the range, and computes what hangs below it.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import groupby
+
+import pyarrow as pa
+from msgspec import Struct
+from msgspec.structs import replace
+
+from mrcube.engine.cells import Cells, descend, merge
+from mrcube.engine.codes import recode
+from mrcube.engine.cuboids import Cuboid, spanning_tree
+from mrcube.planning import memory, pieces
+from mrcube.planning.work import Build, RegionPlan
+from mrcube.sources.table import Span
+from mrcube.storage import files
+from mrcube.storage.metadata import Region
+from mrcube.storage.region_writer import write_region
+from mrjobs.base import Job, Pairs
+from mrjobs.protocols import Block
+from mrjobs.runners.session import Session
+
+
+class Shuffled(Struct):
+    cells: int
+    bytes: int
+    regions: set[int]
+
+
+class Cubing(Job[Build]):
+    step = "cubing"
+
+    def mapper(self, _: None, split: int) -> Pairs:
+        build, plan, layout = self.plan, self.region_plan, self.plan.layout
+        parts: dict[Cuboid, list[int]] = {}
+        for number, part in enumerate(plan.parts):
+            parts.setdefault(part.root, []).append(number)
+        base, spans = build.shape.cuboids[0], build.table.chunks[split]
+        tree = spanning_tree(base, parts, plan.cells)
+        rows_each = max(build.table.chunk_rows[split] / max(pieces.records(spans), 1), 1)
+        limit = memory.cells_that_fit(base, len(parts), rows_each, layout, build.settings)
+        shuffled = Shuffled(0, 0, set())
+        for portion, some in enumerate(pieces.portions(spans, limit)):
+            for cells in descend(self.base_cells(some), tree, layout.aggregates):
+                batch = cells.to_batch()
+                for number in parts.get(cells.cuboid, ()):
+                    part = plan.parts[number]
+                    start, stop = cells.position(part.low), cells.position(part.high)
+                    # With no rows at all, an empty block still makes a file that has the schema.
+                    if start < stop or not build.table.chunks[0][0].rows:
+                        shuffled.cells += stop - start
+                        shuffled.regions.add(part.region)
+                        for block in Block.cut((number, split, portion), batch[start:stop]):
+                            shuffled.bytes += len(block.data)
+                            yield part.region, block
+        yield None, shuffled
+
+    def base_cells(self, spans: list[Span]) -> Cells:
+        piece = pieces.load(spans, len(self.dictionaries))
+        codes = {
+            d: recode(piece.dimensions[d], self.dictionaries[d]) for d in self.region_plan.key_order
+        }
+        return Cells(codes, tuple(piece.states)).roll_up(
+            self.plan.shape.cuboids[0], self.plan.layout.aggregates
+        )
+
+    def reducer(self, region: int, blocks: Iterator[Block]) -> Pairs:
+        build = self.plan
+        path = f"{build.folder}/region-{region:05}-{files.unique_name()}.parquet"
+        yield (
+            None,
+            write_region(
+                build.store,
+                path,
+                self.finished(blocks),
+                build.region_schema(),
+                build.layout,
+                self.dictionaries,
+                self.region_plan.key_order,
+            ),
+        )
+
+    def finished(self, blocks: Iterator[Block]) -> Iterator[Cells]:
+        plan, folders = self.region_plan, self.plan.layout.aggregates
+        for number, own in groupby(blocks, lambda block: block.order[0]):
+            part = plan.parts[number]
+            family = set(plan.families[part.family])
+            received = (Cells.from_batch(block.batch()) for block in own)
+            tree = spanning_tree(part.root, family, plan.cells)
+            for cells in descend(
+                merge(received, folders, memory.merge_bytes(self.plan.settings)), tree, folders
+            ):
+                if cells.cuboid in family:
+                    yield cells
+
+    @property
+    def region_plan(self) -> RegionPlan:
+        assert self.plan.region_plan, "the region plan comes before cubing"
+        return self.plan.region_plan
+
+    @cached_property
+    def dictionaries(self) -> list[pa.Array]:
+        assert self.plan.statistics
+        return [files.read_batch(path).column(0) for path in self.plan.statistics.dictionaries]
+
+    @classmethod
+    def advance(cls, build: Build, session: Session) -> Build:
+        assert build.region_plan
+        reports = session.run(cls, build, len(build.table.chunks), build.region_plan.regions)
+        shuffled = reports.of("map", Shuffled).values()
+        sent_to = [region for each in shuffled for region in each.regions]
+        return replace(
+            build,
+            regions=tuple(reports.of("reduce", Region, sent_to).values()),
+            shuffled_cells=sum(each.cells for each in shuffled),
+            shuffled_bytes=sum(each.bytes for each in shuffled),
+        )
+
+    def summary(self, build: Build) -> str:
+        return f"{sum(region.cells for region in build.regions):,} cells in {len(build.regions):,} regions"
+
+
+if __name__ == "__main__":
+    Cubing.run()

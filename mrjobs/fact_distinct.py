@@ -1,0 +1,151 @@
+"""Collect each dimension's distinct values, and estimate each cuboid's cells with HyperLogLog."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct
+from msgspec.structs import replace
+
+from mrcube.engine.arrays import to_arrow, to_numpy
+from mrcube.engine.codes import sorted_distinct
+from mrcube.engine.cuboids import Cuboid
+from mrcube.errors import BuildError
+from mrcube.planning import memory, pieces, sketching
+from mrcube.planning.work import Build, Statistics
+from mrcube.sources.table import Span
+from mrcube.storage import files
+from mrjobs.base import Job, Pairs
+from mrjobs.protocols import Block
+from mrjobs.runners.session import Session
+
+# Keys: the sketches come first, then the sample of base cells, then a key for each dimension.
+_SKETCHES = 4
+_SAMPLE = _SKETCHES
+_DICTIONARIES = _SAMPLE + 1
+_LEVELS = 32
+
+
+class Collected(Struct, frozen=True):
+    cells: dict[Cuboid, float] = {}
+    path: str = ""
+    values: int = 0
+
+
+class FactDistinct(Job[Build]):
+    step = "fact-distinct"
+
+    def mapper(self, _: None, task: int) -> Pairs:
+        shape, dimensions = self.plan.shape, len(self.plan.shape.dimensions)
+        limit = memory.records_to_sketch(dimensions, self.plan.settings)
+        for number, spans in enumerate(pieces.portions(_tasks(self.plan)[task], limit)):
+            columns = pieces.load(spans, dimensions, states=False).dimensions
+            for dimension, column in enumerate(columns):
+                for block in Block.cut((task, number), pa.record_batch([column.values], [""])):
+                    yield _DICTIONARIES + dimension, block
+            tables = sketching.value_hashes(columns)
+            for cuboid, sample in sketching.sample_cuboids(columns, tables, shape.cuboids):
+                order = (cuboid >> 32, cuboid & 0xFFFFFFFF, _LEVELS - sample.level, task, number)
+                yield cuboid.bit_count() % _SKETCHES, Block(order, sample.hashes.tobytes())
+            hashes = sketching.base_hashes(columns, tables)
+            rows = sketching.lowest(hashes, _sample_size(self.plan))
+            drawn = [to_arrow(hashes[rows]), *(column.take(rows).decoded() for column in columns)]
+            for block in Block.cut((task, number), pa.record_batch(drawn, [""] * len(drawn))):
+                yield _SAMPLE, block
+
+    def reducer(self, key: int, blocks: Iterator[Block]) -> Pairs:
+        if key < _SKETCHES:
+            yield None, Collected(cells=dict(self.estimates(blocks)))
+            return
+        batch = (
+            self.sample(blocks) if key == _SAMPLE else self.dictionary(key - _DICTIONARIES, blocks)
+        )
+        path = self.plan.scratch_file(f"statistics/{key}")
+        files.write_batch(path, batch)
+        yield None, Collected(path=path, values=len(batch))
+
+    def estimates(self, blocks: Iterator[Block]) -> Iterator[tuple[Cuboid, float]]:
+        cuboids = self.plan.shape.cuboids
+        for cuboid, own in groupby(blocks, lambda block: block.order[0] << 32 | block.order[1]):
+            samples = (
+                sketching.Sample(_LEVELS - b.order[2], np.frombuffer(b.data, np.uint32))
+                for b in own
+            )
+            yield (
+                cuboid,
+                sketching.estimate(samples, precise=cuboid == cuboids[0] or len(cuboids) < 32),
+            )
+
+    def sample(self, blocks: Iterator[Block]) -> pa.RecordBatch:
+        """The base cells with the lowest hashes: an even draw, however often each one occurs."""
+        kept: list[pa.RecordBatch] = []
+        for block in blocks:
+            both = pa.concat_batches([*kept, block.batch()])
+            kept = [
+                both.take(
+                    to_arrow(sketching.lowest(to_numpy(both.column(0)), _sample_size(self.plan)))
+                )
+            ]
+        return kept[0].select(range(1, kept[0].num_columns))
+
+    def dictionary(self, dimension: int, blocks: Iterator[Block]) -> pa.RecordBatch:
+        limit = memory.dictionary_bytes(self.plan.settings)
+        held: list[pa.Array] = []
+
+        def fold() -> None:
+            held[:] = [pa.concat_arrays(held)]
+            held.append(sorted_distinct(held.pop()))
+            if held[0].nbytes > limit:
+                raise BuildError(
+                    f"the distinct values of {self.plan.shape.dimensions[dimension]!r} take more "
+                    f"than the {limit >> 20} MB that a task has for them. Raise task_memory_mb, or "
+                    "count them with a measure instead of making them a dimension."
+                )
+
+        for block in blocks:
+            held.append(block.batch().column(0))
+            if sum(values.nbytes for values in held) > 1.2 * limit:
+                fold()
+        fold()
+        return pa.record_batch(held, [""])
+
+    @classmethod
+    def advance(cls, build: Build, session: Session) -> Build:
+        keys = _DICTIONARIES + len(build.shape.dimensions)
+        tasks = len(_tasks(build))
+        reports = session.run(cls, build, tasks, min(-(-tasks // 8), keys))
+        collected = reports.of("reduce", Collected)
+        dictionaries = [collected[key] for key in range(_DICTIONARIES, keys)]
+        cells = {cuboid: n for each in collected.values() for cuboid, n in each.cells.items()}
+        statistics = Statistics(
+            cells={cuboid: cells[cuboid] for cuboid in build.shape.cuboids},
+            dictionaries=tuple(each.path for each in dictionaries),
+            cardinalities=tuple(each.values for each in dictionaries),
+            sample=collected[_SAMPLE].path,
+        )
+        return replace(build, statistics=statistics)
+
+
+def _tasks(build: Build) -> list[list[Span]]:
+    """A task for each split, except that collapsed ones share: their cells mostly repeat."""
+    tasks: list[list[Span]] = []
+    room = 0
+    for split, rows in zip(build.table.chunks, build.table.chunk_rows):
+        records = pieces.records(split)
+        if records == rows or records > room:
+            tasks.append([])
+            room = build.settings.mapper_input_rows if records < rows else 0
+        tasks[-1] += split
+        room -= records
+    return tasks
+
+
+def _sample_size(build: Build) -> int:
+    """Enough for dozens of base cells in each region, however large the cube turns out."""
+    most_cells = len(build.shape.cuboids) * sum(map(pieces.records, build.table.chunks))
+    return min(max(16 * most_cells // build.settings.region_cells, 1 << 12), 1 << 17)
+
+
+if __name__ == "__main__":
+    FactDistinct.run()

@@ -1,0 +1,115 @@
+"""Read the source once, and leave it as compact pieces that the later jobs map into memory."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+from msgspec import Struct
+from msgspec.structs import replace
+
+from mrcube.engine.arrays import to_numpy
+from mrcube.errors import SourceError
+from mrcube.planning import memory, pieces
+from mrcube.planning.pieces import Piece
+from mrcube.planning.work import Build
+from mrcube.sources.flattening import flatten
+from mrcube.sources.formats.pieces import write_piece
+from mrcube.sources.table import Span
+from mrcube.storage import files, snapshots
+from mrcube.storage.metadata import StoredFile
+from mrjobs.base import Job, Pairs
+from mrjobs.runners.session import Session
+
+
+class Flattened(Struct, frozen=True):
+    pieces: list[Span]
+    weights: list[float]
+    dropped: dict[str, int]
+    snapshots: list[str]  # a file for each, if there were any rows
+
+
+class FlatTable(Job[Build]):
+    step = "flat-table"
+
+    def mapper(self, _: None, task: int) -> Pairs:
+        build, layout = self.plan, self.plan.layout
+        self.dropped, self.seen = Counter[str](), list[pa.Table]()
+        written, weights = [], [0.0] * len(layout.aggregates)
+        for piece in self.pieces(task):
+            # Dealing is exact to the row, so it needs the rows.
+            if build.settings.redistribute in ("auto", "none"):
+                piece = piece.collapsed(layout)
+            written.append(_write(piece, build))
+            weights = [
+                w + each.weigh(s) for w, each, s in zip(weights, layout.aggregates, piece.states)
+            ]
+        paths = [build.scratch_file("snapshots/part") for _ in self.seen]
+        for path, rows in zip(paths, self.seen):
+            write_piece(path, rows, len(rows))
+        yield None, Flattened(written, weights, self.dropped, paths)
+
+    def pieces(self, task: int) -> Iterator[Piece]:
+        build, shape, layout = self.plan, self.plan.shape, self.plan.layout
+        assert build.flat
+        limits = build.settings.mapper_input_rows, memory.batch_bytes(build.settings)
+        for rows in flatten(
+            build.flat, build.table, build.table.chunks[task], build.window, limits, self.dropped
+        ):
+            found = [snapshots.of_rows(rows, snapshot, shape) for snapshot in shape.snapshots]
+            self.seen = [
+                snapshots.combined([old, new], s)
+                for old, new, s in zip(self.seen, found, shape.snapshots)
+            ] or found
+            yield Piece.of_rows(rows, shape, layout)
+
+    @classmethod
+    def advance(cls, build: Build, session: Session) -> Build:
+        build, reports = session.scan(cls, build)
+        flattened = list(reports.of("map", Flattened).values())
+        chunk_rows = [sum(piece.rows for piece in each.pieces) for each in flattened]
+        if build.window and not sum(chunk_rows) and not build.force:
+            raise SourceError(
+                "the source has no rows in this range. If its data is late, build again when it "
+                "has arrived. If the range really is empty, pass --force."
+            )
+        written = [piece for each in flattened for piece in each.pieces]
+        written = written or [
+            _write(Piece.of_rows(build.shape.used.empty_table(), build.shape, build.layout), build)
+        ]
+        dropped = Counter(build.dropped)
+        for each in flattened:
+            dropped.update(each.dropped)
+        return replace(
+            build,
+            table=pieces.flat_table(build.shape, [(piece,) for piece in written]),
+            chunk_rows=tuple(chunk_rows),
+            dropped=dict(dropped),
+            weights=tuple(
+                sum(each.weights[n] for each in flattened)
+                for n in range(len(build.layout.aggregates))
+            ),
+            snapshots=build.snapshots or _snapshots(build, flattened),
+        )
+
+
+def _write(piece: Piece, build: Build) -> Span:
+    records = piece.to_table(pieces.schema(build.shape).names)
+    return write_piece(
+        build.scratch_file("flat/piece"), records, int(to_numpy(piece.states[0]).sum())
+    )
+
+
+def _snapshots(build: Build, flattened: Sequence[Flattened]) -> tuple[StoredFile, ...]:
+    stored = []
+    for number, snapshot in enumerate(build.shape.snapshots):
+        rows = snapshots.of_rows(build.shape.used.empty_table(), snapshot, build.shape)
+        for each in filter(lambda each: each.snapshots, flattened):
+            rows = snapshots.combined(
+                [rows, pa.table(files.read_batch(each.snapshots[number]))], snapshot
+            )
+        stored.append(snapshots.write(build.store, build.folder, number, rows))
+    return tuple(stored)
+
+
+if __name__ == "__main__":
+    FlatTable.run()

@@ -1,0 +1,1 @@
+"""Where jobs run: in this process, on local cores, on Hadoop or on EMR."""
