@@ -1,6 +1,6 @@
 """Build OLAP cubes with MapReduce, and answer SQL from them."""
 
-from mrcube.api import build, open
+from mrcube.api import build, connect, drop, gc, merge, open, plan, verify
 from mrcube.errors import Error
 
-__all__ = ["Error", "build", "open"]
+__all__ = ["Error", "build", "connect", "drop", "gc", "merge", "open", "plan", "verify"]

@@ -9,9 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mrcube.cube import Cube
+    from mrcube.dbapi import Connection
     from mrcube.definition.loading import DefinitionLike
     from mrcube.driver.outcome import Outcome
+    from mrcube.storage.garbage import Collected
+    from mrcube.storage.metadata import Segment
     from mrcube.storage.segments import Moment
+    from mrcube.storage.store import Store
+    from mrcube.storage.verification import Verdict
     from mrjobs.runners.session import Progress, Session
 
 Path = str | os.PathLike[str]
@@ -26,6 +31,13 @@ def _session(runner: str, options: Sequence[str], progress: Progress | None) -> 
         registry.open_session(runner, options, progress) as session,
     ):
         yield session
+
+
+def _store(cube: Path) -> Store:
+    from mrcube.storage import files
+    from mrcube.storage.store import Store
+
+    return Store(files.absolute(cube))
 
 
 def build(
@@ -54,6 +66,93 @@ def build(
 
         order = Order(definition, settings or {}, start, stop, force, source)
         return Outcome.of(run_steps(begin(order, os.fspath(out), session), session))
+
+
+def plan(
+    definition: DefinitionLike,
+    *,
+    source: Any = None,
+    start: Moment = None,
+    stop: Moment = None,
+    settings: Mapping[str, Any] | None = None,
+    runner: str = "local",
+    runner_options: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """What `mrcube plan --json` prints: the cube's estimated size, and advice. Saves nothing."""
+    with _session(runner, runner_options, progress) as session:
+        from mrcube.driver import dry_runs
+        from mrcube.driver.beginning import Order
+        from mrcube.planning.forecast import forecast
+
+        return forecast(
+            dry_runs.plan(Order(definition, settings or {}, start, stop, True, source), session)
+        )
+
+
+def merge(
+    cube: Path,
+    *,
+    start: Moment = None,
+    stop: Moment = None,
+    settings: Mapping[str, Any] | None = None,
+    runner: str = "local",
+    runner_options: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> list[Outcome]:
+    """Join each run of neighbouring segments, within [start, stop) if that is given."""
+    with _session(runner, runner_options, progress) as session:
+        from mrcube.driver import merging
+        from mrcube.driver.outcome import Outcome
+
+        return list(
+            map(Outcome.of, merging.merge(_store(cube), start, stop, settings or {}, session))
+        )
+
+
+def drop(cube: Path, start: Moment, stop: Moment) -> tuple[Segment, ...]:
+    """Remove the segments in [start, stop), and give them."""
+    from mrcube.storage import segments
+
+    return segments.drop(_store(cube), start, stop)
+
+
+def verify(
+    cube: Path,
+    source: DefinitionLike | None = None,
+    *,
+    runner: str = "local",
+    runner_options: Sequence[str] = (),
+) -> Verdict:
+    """Check a cube's files and sums, and with `source`, each range's rows in that definition."""
+    from mrcube.storage.verification import Verdict, faults
+
+    store = _store(cube)
+    version = store.current()
+    found = list(faults(store, version))
+    if source is None:
+        return Verdict(os.fspath(cube), version, found)
+    with _session(runner, runner_options, None) as session:
+        from mrcube.definition.loading import origin_of
+        from mrcube.driver.dry_runs import recount
+
+        return Verdict(
+            os.fspath(cube), version, found, recount(version, source, session), origin_of(source)
+        )
+
+
+def gc(cube: Path, keep_minutes: float = 60) -> Collected:
+    """Delete files that only failed builds need, or versions replaced more than so long ago."""
+    from mrcube.storage.garbage import collect
+
+    return collect(_store(cube), keep_minutes * 60)
+
+
+def connect(cube: Path) -> Connection:
+    """A DB-API 2.0 connection to a cube."""
+    from mrcube.dbapi import connect
+
+    return connect(cube)
 
 
 def open(cube: Path) -> Cube:

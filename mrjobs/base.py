@@ -115,7 +115,7 @@ class Job(MRJob, Generic[W]):
     def first_state(self, session: Session) -> W:
         """The state to start from when the job runs alone and no step has run before it."""
         raise errors.Error(
-            f"{self.step} works on a build that has begun. Run `mrcube step begin DEFINITION --out "
+            f"{self.step} works on a build that has begun. Run `mrcube step begin --definition YAML --out "
             "CUBE --state FILE`, and then each job with --state FILE, as scripts/build_cube.sh does."
         )
 

@@ -15,11 +15,12 @@ from msgspec.structs import replace
 from mrcube.engine.cells import Cells, descend, merge
 from mrcube.engine.codes import recode
 from mrcube.engine.cuboids import Cuboid, spanning_tree
+from mrcube.measures import lists
 from mrcube.planning import memory, pieces
 from mrcube.planning.work import Build, RegionPlan
 from mrcube.sources.table import Span
 from mrcube.storage import files
-from mrcube.storage.metadata import Region
+from mrcube.storage.metadata import Region, region_schema
 from mrcube.storage.region_writer import write_region
 from mrjobs.base import Job, Pairs
 from mrjobs.protocols import Block
@@ -42,8 +43,7 @@ class Cubing(Job[Build]):
             parts.setdefault(part.root, []).append(number)
         base, spans = build.shape.cuboids[0], build.table.chunks[split]
         tree = spanning_tree(base, parts, plan.cells)
-        rows_each = max(build.table.chunk_rows[split] / max(pieces.records(spans), 1), 1)
-        limit = memory.cells_that_fit(base, len(parts), rows_each, layout, build.settings)
+        limit = memory.cells_that_fit(base, len(parts), plan.footprint.bytes(1), build.settings)
         shuffled = Shuffled(0, 0, set())
         for portion, some in enumerate(pieces.portions(spans, limit)):
             for cells in descend(self.base_cells(some), tree, layout.aggregates):
@@ -65,9 +65,13 @@ class Cubing(Job[Build]):
         codes = {
             d: recode(piece.dimensions[d], self.dictionaries[d]) for d in self.region_plan.key_order
         }
-        return Cells(codes, tuple(piece.states)).roll_up(
-            self.plan.shape.cuboids[0], self.plan.layout.aggregates
-        )
+        assert self.plan.statistics
+        for number, path in self.plan.statistics.identified.items():
+            piece.states[number] = lists.with_ids(
+                piece.states[number], *files.read_batch(path).columns
+            )
+        cells = Cells(codes, tuple(piece.states))
+        return cells.roll_up(cells.cuboid, self.plan.layout.aggregates)
 
     def reducer(self, region: int, blocks: Iterator[Block]) -> Pairs:
         build = self.plan
@@ -78,7 +82,7 @@ class Cubing(Job[Build]):
                 build.store,
                 path,
                 self.finished(blocks),
-                build.region_schema(),
+                region_schema(build.shape, build.weights),
                 build.layout,
                 self.dictionaries,
                 self.region_plan.key_order,

@@ -5,22 +5,23 @@ from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mrcube.engine.arrays import to_arrow, to_numpy
+from mrcube.engine.arrays import concatenated, to_arrow, to_numpy
 from mrcube.engine.codes import sorted_distinct
 from mrcube.engine.cuboids import Cuboid
 from mrcube.errors import BuildError
 from mrcube.planning import memory, pieces, sketching
 from mrcube.planning.work import Build, Statistics
 from mrcube.sources.table import Span
-from mrcube.storage import files
+from mrcube.storage import files, ids
 from mrjobs.base import Job, Pairs
 from mrjobs.protocols import Block
 from mrjobs.runners.session import Session
 
-# Keys: the sketches come first, then the sample of base cells, then a key for each dimension.
+# Keys: the sketches come first, then the sample of base cells, then a key for each dictionary.
 _SKETCHES = 4
 _SAMPLE = _SKETCHES
 _DICTIONARIES = _SAMPLE + 1
@@ -40,10 +41,12 @@ class FactDistinct(Job[Build]):
         shape, dimensions = self.plan.shape, len(self.plan.shape.dimensions)
         limit = memory.records_to_sketch(dimensions, self.plan.settings)
         for number, spans in enumerate(pieces.portions(_tasks(self.plan)[task], limit)):
-            columns = pieces.load(spans, dimensions, states=False).dimensions
-            for dimension, column in enumerate(columns):
-                for block in Block.cut((task, number), pa.record_batch([column.values], [""])):
-                    yield _DICTIONARIES + dimension, block
+            piece = pieces.load(spans, dimensions)
+            columns = piece.dimensions
+            counted = [pc.unique(piece.states[n].flatten()) for n in self.plan.identified]
+            for position, values in enumerate([*(column.values for column in columns), *counted]):
+                for block in Block.cut((task, number), pa.record_batch([values], [""])):
+                    yield _DICTIONARIES + position, block
             tables = sketching.value_hashes(columns)
             for cuboid, sample in sketching.sample_cuboids(columns, tables, shape.cuboids):
                 order = (cuboid >> 32, cuboid & 0xFFFFFFFF, _LEVELS - sample.level, task, number)
@@ -51,6 +54,7 @@ class FactDistinct(Job[Build]):
             hashes = sketching.base_hashes(columns, tables)
             rows = sketching.lowest(hashes, _sample_size(self.plan))
             drawn = [to_arrow(hashes[rows]), *(column.take(rows).decoded() for column in columns)]
+            drawn += [state.take(to_arrow(rows)) for state in piece.states]
             for block in Block.cut((task, number), pa.record_batch(drawn, [""] * len(drawn))):
                 yield _SAMPLE, block
 
@@ -79,15 +83,13 @@ class FactDistinct(Job[Build]):
 
     def sample(self, blocks: Iterator[Block]) -> pa.RecordBatch:
         """The base cells with the lowest hashes: an even draw, however often each one occurs."""
-        kept: list[pa.RecordBatch] = []
+        kept: list[pa.Array] = []
         for block in blocks:
-            both = pa.concat_batches([*kept, block.batch()])
-            kept = [
-                both.take(
-                    to_arrow(sketching.lowest(to_numpy(both.column(0)), _sample_size(self.plan)))
-                )
-            ]
-        return kept[0].select(range(1, kept[0].num_columns))
+            columns = block.batch().columns
+            columns = list(map(concatenated, zip(kept, columns))) or columns
+            rows = to_arrow(sketching.lowest(to_numpy(columns[0]), _sample_size(self.plan)))
+            kept = [column.take(rows) for column in columns]
+        return pa.record_batch(kept[1:], [""] * len(kept[1:]))
 
     def dictionary(self, dimension: int, blocks: Iterator[Block]) -> pa.RecordBatch:
         limit = memory.dictionary_bytes(self.plan.settings)
@@ -97,11 +99,7 @@ class FactDistinct(Job[Build]):
             held[:] = [pa.concat_arrays(held)]
             held.append(sorted_distinct(held.pop()))
             if held[0].nbytes > limit:
-                raise BuildError(
-                    f"the distinct values of {self.plan.shape.dimensions[dimension]!r} take more "
-                    f"than the {limit >> 20} MB that a task has for them. Raise task_memory_mb, or "
-                    "count them with a measure instead of making them a dimension."
-                )
+                raise _too_many(self.plan, dimension, limit)
 
         for block in blocks:
             held.append(block.batch().column(0))
@@ -112,16 +110,18 @@ class FactDistinct(Job[Build]):
 
     @classmethod
     def advance(cls, build: Build, session: Session) -> Build:
-        keys = _DICTIONARIES + len(build.shape.dimensions)
+        counted = _DICTIONARIES + len(build.shape.dimensions)
+        keys = counted + len(build.identified)
         tasks = len(_tasks(build))
         reports = session.run(cls, build, tasks, min(-(-tasks // 8), keys))
         collected = reports.of("reduce", Collected)
-        dictionaries = [collected[key] for key in range(_DICTIONARIES, keys)]
+        dictionaries = [collected[key] for key in range(_DICTIONARIES, counted)]
         cells = {cuboid: n for each in collected.values() for cuboid, n in each.cells.items()}
         statistics = Statistics(
             cells={cuboid: cells[cuboid] for cuboid in build.shape.cuboids},
             dictionaries=tuple(each.path for each in dictionaries),
             cardinalities=tuple(each.values for each in dictionaries),
+            identified={n: collected[key].path for key, n in enumerate(build.identified, counted)},
             sample=collected[_SAMPLE].path,
         )
         return replace(build, statistics=statistics)
@@ -139,6 +139,18 @@ def _tasks(build: Build) -> list[list[Span]]:
         tasks[-1] += split
         room -= records
     return tasks
+
+
+def _too_many(build: Build, position: int, limit: int) -> BuildError:
+    dimensions = build.shape.dimensions
+    if position >= len(dimensions):
+        aggregate = build.layout.aggregates[build.identified[position - len(dimensions)]]
+        return ids.too_many(", ".join(aggregate.arguments), limit)
+    return BuildError(
+        f"the distinct values of {dimensions[position]!r} take more than the {limit >> 20} MB that a "
+        "task has for them. Raise task_memory_mb, or count them with a measure instead of making "
+        "them a dimension."
+    )
 
 
 def _sample_size(build: Build) -> int:

@@ -62,7 +62,7 @@ def load(
         loaded,
         source=_anchored(loaded.source, folder),
         lookups={name: _anchored(lookup, folder) for name, lookup in loaded.lookups.items()},
-        build=load_settings({**(raw.get("build") or {}), **_overrides(settings or {})}),
+        build=load_settings({**(raw.get("build") or {}), **overrides(settings or {})}),
     )
     with blaming(origin_of(definition)):
         _check(loaded)
@@ -79,7 +79,7 @@ def load_settings(settings: Mapping[str, Any]) -> Settings:
     return _convert({**(raw.get("build") or {}), **settings}, Settings)
 
 
-def _overrides(settings: Mapping[str, Any]) -> dict[str, Any]:
+def overrides(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Settings as given to --set, where a list may be written `a,b` or `[a, b]`."""
     settings = dict(settings)
     by = settings.get("redistribute", "auto")

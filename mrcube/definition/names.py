@@ -1,5 +1,6 @@
 """Column names, which SQL and the definition both match without regard to case."""
 
+import json
 import re
 from collections.abc import Iterable
 
@@ -18,6 +19,24 @@ def quote(name: str) -> str:
 def literal(text: str) -> str:
     """Text as an SQL string."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def as_sql(name: str) -> str:
+    """A name as a person would write it in SQL: in quotes only where it must be."""
+    return (
+        name
+        if re.fullmatch(r"[^\W\d]\w*(\.[^\W\d]\w*)?", name) and column_in(name)
+        else quote(name)
+    )
+
+
+def as_yaml(text: str) -> str:
+    """Text as a YAML scalar that is safe in a [list] too, unless it is a call with commas."""
+    plain = (
+        re.fullmatch(r"[\w/][\w ./*+'\"=-]*(\([\w ./*+,()'\"=-]*\))?", text)
+        and text == text.strip()
+    )
+    return text if plain else json.dumps(text, ensure_ascii=not text.isprintable())
 
 
 def column_in(sql: str) -> str | None:

@@ -30,6 +30,7 @@ class Order:
     stop: segments.Moment = None
     force: bool = False
     frame: Any = None  # an Arrow table or a data frame, in place of source.path
+    pinned: pa.Schema | None = None  # the column types, where the cube is elsewhere
 
 
 def begin(order: Order, out: str, session: Session) -> Build:
@@ -61,7 +62,9 @@ def begin(order: Order, out: str, session: Session) -> Build:
         leases.renew(store, id)
         read = definition if order.frame is None else _with_frame(definition, order.frame, scratch)
         with loading.blaming(loading.origin_of(order.definition)):
-            table, flat = plan_flat_table(read, window, earlier and earlier.used, scratch)
+            table, flat = plan_flat_table(
+                read, window, earlier.used if earlier else order.pinned, scratch
+            )
         if window and flat.partition and pa.types.is_date(flat.used.field(flat.partition).type):
             segments.check_whole_days(window)
         shape = Shape(

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from mrcube.errors import StorageError
 from mrcube.planning.work import Build
 from mrcube.storage import codec, files, leases, segments
-from mrcube.storage.metadata import BuildRecord, Manifest, Segment, Step, Version
+from mrcube.storage.metadata import BuildRecord, Manifest, Segment, Step, Version, region_schema
 from mrjobs.runners.session import Session
 
 MANIFEST = "segment.json"
@@ -54,9 +54,10 @@ def publish(build: Build, session: Session) -> Build:
 def _manifest(build: Build, steps: tuple[Step, ...]) -> Manifest:
     assert build.statistics and build.region_plan
     return Manifest(
-        schema=build.region_schema(),
+        schema=region_schema(build.shape, build.weights),
         regions=build.regions,
         snapshots=build.snapshots,
+        ids=build.ids,
         weights=build.weights,
         lookups=build.lookups,
         build=BuildRecord(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from mrcube.driver.publishing import clean_up, publish
-from mrcube.driver.sizing import cut_regions, settle_statistics
+from mrcube.driver.sizing import cut_regions_that_fit, settle_statistics
 from mrcube.errors import BuildError, Error, explain
 from mrcube.planning.work import Build
 from mrcube.storage import leases
@@ -23,7 +23,7 @@ STEPS: dict[str, Action] = {
     "redistribute": Redistribute.advance,
     "fact-distinct": FactDistinct.advance,
     "statistics": settle_statistics,
-    "region-plan": cut_regions,
+    "region-plan": cut_regions_that_fit,
     "cubing": Cubing.advance,
     "publish": publish,
 }

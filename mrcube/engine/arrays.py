@@ -1,6 +1,7 @@
 """Moves between Arrow and NumPy, without copies where the layouts agree."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -53,10 +54,23 @@ def plain(array: pa.Array) -> pa.Array:
     return array.storage if isinstance(array, pa.ExtensionArray) else array
 
 
+def plain_form(array: pa.Array) -> pa.Array:
+    """With no dictionary at any depth, so that a slice of it is no larger than its own values."""
+    return array if (type := _plain_type(array.type)) == array.type else array.cast(type)
+
+
+def _plain_type(type: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(type):
+        return pa.struct({field.name: _plain_type(field.type) for field in type})
+    if pa.types.is_list(type):
+        return pa.list_(_plain_type(type.value_type))
+    return type.value_type if pa.types.is_dictionary(type) else type
+
+
 def narrowed(array: pa.Array) -> pa.Array:
-    """Signed integers in the fewest bytes that hold them; anything else as it is."""
+    """Fit to be sent: signed integers in the fewest bytes that hold them, and no dictionaries."""
     if not pa.types.is_signed_integer(array.type) or not len(array):
-        return array
+        return plain_form(array)
     values = to_numpy(array)
     reach = max(-int(values.min()), int(values.max()) + 1)
     return with_values(array, values.astype(np.min_scalar_type(-reach), copy=False))
@@ -67,7 +81,18 @@ def concatenated(arrays: Sequence[pa.Array]) -> pa.Array:
     if len(arrays) == 1:
         return arrays[0]
     types = {array.type for array in arrays}
-    if len(types) > 1:
-        widest = max(types, key=lambda type: type.bit_width)
+    # Arrow would join nested dictionaries end to end, and so give equal values different codes.
+    if len(types) > 1 or any(pa.types.is_nested(t) and t != _plain_type(t) for t in types):
+        widest = reduce(_wider, map(_plain_type, types))
         arrays = [array.cast(widest) for array in arrays]
     return pa.concat_arrays(arrays)
+
+
+def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
+    if one == other:
+        return one
+    if pa.types.is_struct(one):
+        return pa.struct({a.name: _wider(a.type, b.type) for a, b in zip(one, other)})
+    if pa.types.is_list(one):
+        return pa.list_(_wider(one.value_type, other.value_type))
+    return max(one, other, key=lambda type: type.bit_width)

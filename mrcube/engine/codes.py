@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mrcube.engine.arrays import Vector, plain, to_arrow, to_numpy, validity
+from mrcube.engine.arrays import Vector, plain, to_arrow, to_numpy, validity, whole
 
 
 @dataclass(frozen=True)
@@ -113,13 +113,20 @@ def sorted_distinct(values: pa.Array) -> pa.Array:
     return values.take(to_arrow(np.flatnonzero(first)))
 
 
-def recode(column: Coded, dictionary: pa.Array) -> Vector:
-    """A unified column as positions in a dictionary that has all its values.
+def positions(values: pa.Array, dictionary: pa.Array | pa.ChunkedArray) -> Vector:
+    """Where each of these distinct values is in a dictionary, or -1.
 
-    The hash table holds the column's values, so memory follows the split and not the dictionary.
+    The hash table holds the values, so memory follows the split and not the dictionary.
     """
-    found = pc.index_in(dictionary, value_set=column.values)
-    positions = np.flatnonzero(validity(found)) if found.null_count else np.arange(len(found))
-    table = np.empty(len(column.values), code_type(len(dictionary)))
-    table[to_numpy(found).take(positions)] = positions
-    return table.take(column.codes)
+    found = whole(pc.index_in(dictionary, value_set=values))
+    rows = np.flatnonzero(validity(found)) if found.null_count else np.arange(len(found))
+    table = np.full(len(values), -1)
+    table[to_numpy(found).take(rows)] = rows
+    return table
+
+
+def recode(column: Coded, dictionary: pa.Array) -> Vector:
+    """A unified column as positions in a dictionary that has all its values."""
+    return (
+        positions(column.values, dictionary).astype(code_type(len(dictionary))).take(column.codes)
+    )

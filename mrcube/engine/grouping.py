@@ -23,6 +23,10 @@ class Groups:
     def __len__(self) -> int:
         return len(self.members)
 
+    def order(self) -> Vector:
+        """The rows by group, and within a group as they came."""
+        return _sorted(self.numbers, len(self))[0] if len(self.numbers) else self.numbers
+
     def reduce(self, ufunc: np.ufunc, values: Vector, identity: Any) -> Vector:
         """Fold each group's values, in row order."""
         return _reduce(ufunc, self.numbers, values, identity, len(self))
@@ -128,7 +132,7 @@ def _sorted(key: Vector, space: int) -> tuple[Vector, Vector]:
     shift = (len(key) - 1).bit_length()
     bits = (space - 1).bit_length() + shift
     if bits > 64:
-        order = np.argsort(key)
+        order = np.argsort(key, kind="stable")
         return order, key.take(order)
     packed = key.astype(np.uint32 if bits <= 32 else np.uint64)
     packed <<= shift

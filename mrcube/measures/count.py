@@ -15,6 +15,7 @@ class Count(Aggregate):
 
     uses = ("identity",)
     nullable = False
+    is_scalar = True
 
     def stored_type(self, inputs: Sequence[pa.DataType], weight: float) -> pa.DataType:
         return pa.int64()
@@ -26,6 +27,9 @@ class Count(Aggregate):
 
     def fold(self, state: State, groups: Groups) -> State:
         return to_arrow(groups.reduce(np.add, to_numpy(state).astype(np.int64, copy=False), 0))
+
+    def of_constant(self, value: str, rows: str) -> str:
+        return f"CASE WHEN {value} IS NOT NULL THEN {rows} ELSE 0 END"
 
 
 ROWS = Count(())

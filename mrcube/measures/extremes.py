@@ -15,6 +15,7 @@ from mrcube.measures.base import Aggregate, Measure, State, expect
 
 class Extreme(Aggregate):
     uses = ("order",)
+    is_scalar = True
     greatest: bool
 
     def stored_type(self, inputs: Sequence[pa.DataType], weight: float) -> pa.DataType:
@@ -49,6 +50,9 @@ class Extreme(Aggregate):
             return column.view(f"int{column.type.bit_width}")
         exact = pa.types.is_decimal(column.type) or pa.types.is_integer(column.type)
         return integers.unscaled(column) if exact else column
+
+    def of_constant(self, value: str, rows: str) -> str:
+        return value
 
 
 class Min(Extreme):

@@ -46,7 +46,3 @@ class Layout:
 
     def column_of(self, aggregate: Aggregate) -> str:
         return next(name for name, stored in self.columns.items() if stored == aggregate)
-
-    def state_bytes(self, rows: float) -> float:
-        """The memory that the states of a cell of this many source rows take."""
-        return sum(aggregate.state_bytes(rows) for aggregate in self.aggregates)

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 
-from mrcube.definition import names
 from mrcube.errors import DefinitionError, suggest
-from mrcube.measures import count, extremes, total
-from mrcube.measures.base import Measure
+from mrcube.measures import count, distinct, extremes, hll, quantile, spread, top, total
+from mrcube.measures.base import Measure, split_arguments
 
 FUNCTIONS: dict[str, Callable[[Sequence[str]], Measure]] = {
     "count": count.count,
@@ -14,35 +13,43 @@ FUNCTIONS: dict[str, Callable[[Sequence[str]], Measure]] = {
     "avg": total.average,
     "min": extremes.minimum,
     "max": extremes.maximum,
+    "count distinct": distinct.count_distinct,
+    "approx_count_distinct": hll.approx_count_distinct,
+    "approx_quantile": quantile.approx_quantile,
+    "top_n": top.top_n,
+    "stddev": spread.spread(lost=1, root=True),
+    "stddev_pop": spread.spread(lost=0, root=True),
+    "variance": spread.spread(lost=1, root=False),
+    "var_pop": spread.spread(lost=0, root=False),
+}
+
+SYNONYMS = {
+    "mean": "avg",
+    "count_star": "count",
+    "stddev_samp": "stddev",
+    "var_samp": "variance",
+}
+
+# For exact functions, the measure that estimates each and how a query asks for that.
+APPROXIMATIONS = {
+    "count distinct": ("approx_count_distinct", "approx_count_distinct({0})"),
+    **dict.fromkeys(
+        ["median", "quantile", "quantile_cont", "quantile_disc"],
+        ("approx_quantile", "approx_quantile({0}, {1})"),
+    ),
 }
 
 _CALL = re.compile(r"\s*(\w+)\s*\(\s*(distinct\b)?(.*)\)\s*", re.IGNORECASE | re.DOTALL)
-_TOKEN = re.compile(r"'[^']*'|\"[^\"]*\"|[(\[{,}\])]")
 
 
 def parse(sql: str) -> Measure:
     """The measure that a definition writes as `function(arguments)`."""
-    if not (call := _CALL.fullmatch(sql)) or (arguments := _split(call[3])) is None:
+    if not (call := _CALL.fullmatch(sql)) or (arguments := split_arguments(call[3])) is None:
         raise DefinitionError(
             f"{sql!r} is not one aggregate call, such as sum(price * quantity). "
             "Store each aggregate as a measure, and combine them in the query."
         )
-    function = call[1].lower() + (" distinct" if call[2] else "")
+    function = SYNONYMS.get(call[1].lower(), call[1].lower()) + (" distinct" if call[2] else "")
     if function not in FUNCTIONS:
         raise DefinitionError(f"{function!r} is not a measure. {suggest(function, FUNCTIONS)}")
-    columns = map(names.column_in, arguments)
-    return FUNCTIONS[function]([names.quote(c) if c else a for c, a in zip(columns, arguments)])
-
-
-def _split(arguments: str) -> list[str] | None:
-    """Cut at the outermost commas. None if the brackets do not pair up."""
-    pieces, start, depth = [], 0, 0
-    for token in _TOKEN.finditer(arguments):
-        depth += (token[0] in "([{") - (token[0] in ")]}")
-        if depth < 0:
-            return None
-        if token[0] == "," and not depth:
-            pieces.append(arguments[start : token.start()])
-            start = token.end()
-    pieces.append(arguments[start:])
-    return None if depth else [piece.strip() for piece in pieces if piece.strip()]
+    return FUNCTIONS[function](arguments)

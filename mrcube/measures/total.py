@@ -16,6 +16,8 @@ _MARGIN = 1.001  # the weight is itself a rounded sum of floats
 class Sum(Aggregate):
     """Exact for integers and decimals. Floats are added as doubles, in row order."""
 
+    is_scalar = True
+
     def stored_type(self, inputs: Sequence[pa.DataType], weight: float) -> pa.DataType:
         (type,) = inputs
         expect_number(type, self.arguments[0])
@@ -39,6 +41,9 @@ class Sum(Aggregate):
 
     def restore(self, column: pa.Array) -> State:
         return column if pa.types.is_floating(column.type) else integers.unscaled(column)
+
+    def of_constant(self, value: str, rows: str) -> str:
+        return f"{value} * {rows}"
 
     def weigh(self, state: State) -> float:
         return 0.0 if pa.types.is_floating(state.type) else integers.magnitude(state)

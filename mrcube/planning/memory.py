@@ -2,7 +2,6 @@
 
 from mrcube.definition.model import Settings
 from mrcube.engine.cuboids import Cuboid
-from mrcube.measures.layout import Layout
 
 _GROUPING_BYTES = 64  # the keys, orders and numbers that grouping one cell takes
 
@@ -12,12 +11,10 @@ def batch_bytes(settings: Settings) -> int:
     return settings.working_bytes // 5
 
 
-def cells_that_fit(
-    root: Cuboid, cuboids: int, rows: float, layout: Layout, settings: Settings
-) -> int:
-    """How many cells of a root, of `rows` source rows each, a task can compute a tree from."""
+def cells_that_fit(root: Cuboid, cuboids: int, state_bytes: float, settings: Settings) -> int:
+    """How many cells of a root a task can compute a tree of so many cuboids from."""
     held = min(cuboids.bit_length(), root.bit_count()) + 2
-    cell = 2 * root.bit_count() + layout.state_bytes(rows)
+    cell = 2 * root.bit_count() + state_bytes
     return max(int(settings.working_bytes / (held * cell + _GROUPING_BYTES)), 1)
 
 

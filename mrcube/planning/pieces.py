@@ -71,13 +71,13 @@ def schema(shape: Shape) -> pa.Schema:
     return pa.schema((name, pa.null()) for name in (*shape.definition.dimensions, *states))
 
 
-def load(spans: Sequence[Span], dimensions: int, states: bool = True) -> Piece:
+def load(spans: Sequence[Span], dimensions: int) -> Piece:
     """Spans as one piece, in which each value has one code."""
     batches = [files.read_batch(span.path)[span.start : span.stop] for span in spans]
     columns = list(zip(*(batch.columns for batch in batches)))
     return Piece(
         [unify(list(map(encode, column))) for column in columns[:dimensions]],
-        list(map(concatenated, columns[dimensions:])) if states else [],
+        list(map(concatenated, columns[dimensions:])),
     )
 
 

@@ -10,12 +10,13 @@ import numpy as np
 from mrcube.definition.model import Settings
 from mrcube.engine.arrays import Vector
 from mrcube.engine.cuboids import Cuboid, dimensions_of, has, union
-from mrcube.measures.layout import Layout
+from mrcube.planning.footprint import Footprint
 from mrcube.planning.memory import cells_that_fit
 from mrcube.planning.work import Part, RegionPlan, Statistics
 
 _PAST_ALL = 1 << 62  # above every code
 _SMALL_REGION = 250_000  # cells; smaller ones gain less from more cores than their tasks cost
+_PLAIN_CELL = 64  # bytes of state
 _FEW_REGIONS = 8
 _FEW_SAMPLES = 8  # too few to say how a value's cells are spread
 
@@ -34,12 +35,11 @@ def plan_regions(
     statistics: Statistics,
     sample: Sequence[Vector],
     split_records: Sequence[int],
-    source_rows: int,
-    layout: Layout,
+    footprint: Footprint,
     settings: Settings,
 ) -> RegionPlan:
     """`sample` has a column of codes for each dimension, drawn evenly from the base cuboid."""
-    planner = _Planner(cuboids, statistics, sample, split_records, source_rows, layout, settings)
+    planner = _Planner(cuboids, statistics, sample, split_records, footprint, settings)
     cuts = {"inmem": [[cuboid] for cuboid in cuboids], "partitioned": list(planner.families())}
     shuffles = {
         name: round(sum(planner.shuffled(union(f)) for f in cut)) for name, cut in cuts.items()
@@ -64,6 +64,7 @@ def plan_regions(
         shuffles=shuffles,
         key_order=planner.order,
         cells={c: planner.cells(c) for c in (*cuboids, *(each.root for each in ranges))},
+        footprint=footprint,
         families=tuple(families),
         parts=tuple(
             Part(r.root, r.low, r.high, families[r.family], n) for r, n in zip(ranges, regions)
@@ -79,20 +80,17 @@ class _Planner:
         statistics: Statistics,
         sample: Sequence[Vector],
         split_records: Sequence[int],
-        source_rows: int,
-        layout: Layout,
+        footprint: Footprint,
         settings: Settings,
     ) -> None:
         self.cuboids, self.statistics, self.sample = cuboids, statistics, sample
         self.split_records = np.array(split_records)
-        self.source_rows, self.layout, self.settings = source_rows, layout, settings
+        self.footprint, self.settings = footprint, settings
         self.order = tuple(sorted(range(len(sample)), key=lambda d: -statistics.cardinalities[d]))
         self.base_cells = statistics.cells[cuboids[0]]
         self.cells_per_sample = self.base_cells / max(len(sample[0]), 1)
         # A cell that holds a sketch counts as several.
-        self.heft = {
-            c: layout.state_bytes(self.rows_per_cell(c)) / layout.state_bytes(1) for c in cuboids
-        }
+        self.heft = {c: max(self.state_bytes(c) / _PLAIN_CELL, 1) for c in cuboids}
         total = sum(self.cells(cuboid) * self.heft[cuboid] for cuboid in cuboids)
         self.region_cells = min(settings.region_cells, max(total / _FEW_REGIONS, _SMALL_REGION))
 
@@ -105,8 +103,8 @@ class _Planner:
             math.prod(self.statistics.cardinalities[d] for d in dimensions_of(cuboid)),
         )
 
-    def rows_per_cell(self, cuboid: Cuboid) -> float:
-        return max(self.source_rows / max(self.cells(cuboid), 1), 1)
+    def state_bytes(self, cuboid: Cuboid) -> float:
+        return self.footprint.bytes(self.split_records.sum() / max(self.cells(cuboid), 1))
 
     def shuffled(self, root: Cuboid) -> float:
         """The cells that the mappers emit for a root, if rows fall into cells at random."""
@@ -142,9 +140,7 @@ class _Planner:
 
     def root_limit(self, root: Cuboid, family: int) -> float:
         """The cells of a root that a reducer has memory for, with a margin for the estimate."""
-        return (
-            cells_that_fit(root, family, self.rows_per_cell(root), self.layout, self.settings) * 0.8
-        )
+        return cells_that_fit(root, family, self.state_bytes(root), self.settings) * 0.8
 
     def load(self, cells: dict[Cuboid, float], root: Cuboid, root_cells: float) -> float:
         """Above 1, these cells are too many for a region, or their root for a reducer's memory."""

@@ -1,12 +1,12 @@
 """The state of a build. Each step takes it and gives the next, and tasks get it as their plan."""
 
-import pyarrow as pa
 from msgspec import Struct
 
 from mrcube.definition import names
 from mrcube.definition.model import Settings
 from mrcube.engine.cuboids import Cuboid
 from mrcube.measures.layout import Layout
+from mrcube.planning.footprint import Footprint
 from mrcube.sources.flattening import FlatPlan
 from mrcube.sources.table import Table, Window
 from mrcube.storage import files
@@ -41,7 +41,10 @@ class Statistics(Struct, frozen=True, kw_only=True):
     cells: dict[Cuboid, float]
     dictionaries: tuple[str, ...]  # a file for each dimension
     cardinalities: tuple[int, ...]
-    sample: str  # a file of base cells, drawn evenly
+    sample: str  # a file of records: one for each of some base cells, drawn evenly
+    identified: dict[
+        int, str
+    ] = {}  # by aggregate, a file of its distinct values and later their ids
 
 
 class Part(Struct, frozen=True, array_like=True):
@@ -59,6 +62,7 @@ class RegionPlan(Struct, frozen=True, kw_only=True):
     shuffles: dict[str, int]  # the cells that each algorithm is expected to shuffle
     key_order: tuple[int, ...]  # dimensions, by falling cardinality
     cells: dict[Cuboid, float]  # of every cuboid and root
+    footprint: Footprint  # in memory
     families: tuple[tuple[Cuboid, ...], ...]
     parts: tuple[Part, ...]
     regions: int
@@ -82,7 +86,9 @@ class Build(Work, frozen=True, kw_only=True):
     snapshots: tuple[StoredFile, ...] = ()
     # From the later steps.
     statistics: Statistics | None = None
+    ids: tuple[StoredFile, ...] = ()
     region_plan: RegionPlan | None = None
+    estimated_bytes: dict[Cuboid, float] = {}
     regions: tuple[Region, ...] = ()
     shuffled_cells: int = 0
     shuffled_bytes: int = 0
@@ -104,14 +110,8 @@ class Build(Work, frozen=True, kw_only=True):
     def source_rows(self) -> int:
         return sum(self.table.chunk_rows)
 
-    def region_schema(self) -> pa.Schema:
-        shape, layout = self.shape, self.layout
-        weights = dict(zip(layout.aggregates, self.weights))
-        fields = [pa.field("grouping_id", pa.int64(), nullable=False)]
-        for name, column in zip(shape.definition.dimensions, shape.dimensions):
-            fields.append(pa.field(name, shape.used.field(column).type))
-        for name, aggregate in layout.columns.items():
-            inputs = [shape.used.field(shape.arguments[a]).type for a in aggregate.arguments]
-            type = aggregate.stored_type(inputs, weights[aggregate])
-            fields.append(pa.field(name, type, nullable=aggregate.nullable))
-        return pa.schema(fields)
+    @property
+    def identified(self) -> list[int]:
+        """The aggregates whose values need ids. Those of a merge have them already."""
+        aggregates = enumerate(self.layout.aggregates if self.flat else ())
+        return [n for n, each in aggregates if each.needs_ids(self.shape.inputs(each))]

@@ -1,6 +1,6 @@
 """Bind a definition to its tables: which columns to read, join and compute, and their types."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from mrcube.errors import DefinitionError
 from mrcube.measures.layout import Layout
 from mrcube.sources import lookups, sql, types
 from mrcube.sources.expressions import Expression
-from mrcube.sources.flattening import FlatPlan, Snapshot, calculate, within
+from mrcube.sources.flattening import FlatPlan, Snapshot, calculate, flat_name, within
 from mrcube.sources.opening import open_table
 from mrcube.sources.table import Request, Table, Window
 from mrcube.storage import files
@@ -26,18 +26,6 @@ def plan_flat_table(
     binder = _Binder(definition, window, pinned)
     source = open_table(definition.source, "source", binder.request(definition.name), binder.prune)
     return source, binder.bind(source, scratch)
-
-
-def flat_name(name: str, columns: Iterable[str], table: str) -> str | None:
-    """The flat table's column: by its name, by table.name, or by a lookup's name for it alone."""
-    columns = list(columns)
-    qualifier, _, rest = name.partition(".")
-    if found := names.find(name, columns):
-        return found
-    if qualifier.lower() == table.lower():
-        return names.find(rest, columns)
-    bare = [column for column in columns if column.partition(".")[2].lower() == name.lower()]
-    return bare[0] if len(bare) == 1 else None
 
 
 class _Binder:
@@ -247,35 +235,29 @@ def _check_partition(type: pa.DataType, name: str) -> None:
         )
 
 
+def hosts_of(column: str, dimensions: Sequence[str], joins: Sequence[lookups.Join]) -> list[str]:
+    """The dimensions by which a lookup's column can be found. Empty if they do not decide it."""
+    join = next((join for join in joins if column.startswith(f"{join.name}.")), None)
+    found: set[str] = set()
+    for left, right in zip(join.left, join.right) if join else ():
+        direct = [
+            name for name in (left, f"{column.partition('.')[0]}.{right}") if name in dimensions
+        ]
+        if not (hosts := direct[:1] or hosts_of(left, dimensions, joins)):
+            return []
+        found.update(hosts)
+    return sorted(found, key=dimensions.index)
+
+
 def _snapshots(
-    derived: dict[str, str], dimensions: tuple[str, ...], joins: tuple[lookups.Join, ...]
+    derived: dict[str, str], dimensions: Sequence[str], joins: Sequence[lookups.Join]
 ) -> tuple[Snapshot, ...]:
-    """Sort derived columns by the dimensions that decide them."""
-
-    def lookup_of(column: str) -> lookups.Join | None:
-        return next((join for join in joins if column.startswith(f"{join.name}.")), None)
-
-    def hosts(join: lookups.Join, name: str) -> set[str]:
-        found: set[str] = set()
-        for left, right in zip(join.left, join.right):
-            if direct := {left, f"{join.name}.{right}"}.intersection(dimensions):
-                found.add(min(direct, key=dimensions.index))
-            elif earlier := lookup_of(left):
-                found |= hosts(earlier, name)
-            else:
-                raise DefinitionError(
-                    f"derived: {name!r} is looked up by {left!r}, which is not a dimension. Add "
-                    f"{left!r} to dimensions, or make {name!r} a dimension itself."
-                )
-        return found
-
     by_hosts: dict[tuple[int, ...], list[str]] = {}
     for name, column in derived.items():
-        if not (join := lookup_of(column)):
+        if column in dimensions or not (hosts := hosts_of(column, dimensions, joins)):
             raise DefinitionError(
-                f"derived: {name!r} is not a lookup's column. Make it a dimension."
+                f"derived: {name!r} must be a column of a lookup whose keys are all dimensions, and "
+                "no dimension itself. Add the keys to dimensions, or move it there."
             )
-        by_hosts.setdefault(tuple(sorted(map(dimensions.index, hosts(join, name)))), []).append(
-            column
-        )
-    return tuple(Snapshot(host, tuple(columns)) for host, columns in by_hosts.items())
+        by_hosts.setdefault(tuple(map(dimensions.index, hosts)), []).append(column)
+    return tuple(Snapshot(hosts, tuple(columns)) for hosts, columns in by_hosts.items())

@@ -1,7 +1,7 @@
 """A mapper's part in the flat table: read a chunk, join its lookups, compute and filter."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from msgspec import Struct
 from msgspec.structs import replace
 
+from mrcube.definition import names
 from mrcube.definition.names import quote
 from mrcube.engine.arrays import plain, to_arrow, whole
 from mrcube.errors import SourceError
@@ -35,6 +36,18 @@ class FlatPlan(Struct, frozen=True, kw_only=True):
     dimensions: tuple[str, ...]
     arguments: dict[str, str]  # the column for each of the measures' arguments
     snapshots: tuple[Snapshot, ...]
+
+
+def flat_name(name: str, columns: Iterable[str], table: str) -> str | None:
+    """The flat table's column: by its name, by table.name, or by a lookup's name for it alone."""
+    columns = list(columns)
+    qualifier, _, rest = name.partition(".")
+    if found := names.find(name, columns):
+        return found
+    if qualifier.lower() == table.lower():
+        return names.find(rest, columns)
+    bare = [column for column in columns if column.partition(".")[2].lower() == name.lower()]
+    return bare[0] if len(bare) == 1 else None
 
 
 def flatten(

@@ -1,6 +1,6 @@
 """Decide from a sample what a text column holds. What could be read two ways is an error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pyarrow as pa
@@ -45,6 +45,7 @@ class Inference:
     file: str
     delimiter: str = ","
     dates_only: bool = False  # the format tells numbers from text by itself
+    unclear: dict[str, str] = field(default_factory=dict)
 
     def column(self, name: str) -> tuple[pa.DataType, Spelling]:
         used = self.request.used is None or name.lower() in self.request.used
@@ -58,9 +59,10 @@ class Inference:
                 code = pa.types.is_integer(type) and name.lower() not in self.request.numbers
                 return type, replace(spelling, may_be_code=code)
             return self._inferred(name, texts)
-        except SourceError:
+        except SourceError as error:
             if used and self.request.used is not None:
                 raise
+            self.unclear[name] = str(error)
             return pa.string(), self._plain
 
     @cached_property

@@ -30,12 +30,14 @@ def open_table(reading: Reading, key: str, request: Request, prune: Pruner | Non
     survey = FORMATS[name].survey(kept or found[:1], reading, request, key)
     columns = {field.name: field.type for field in _unified(survey.schemas)}
 
+    unclear: dict[str, str] = {}
     if survey.sample is not None and not request.verbatim:
         delimiter, typed = survey.dialect.delimiter, FORMATS[name].typed
         inference = Inference(survey.sample, reading, request, key, found[0].path, delimiter, typed)
         for column in columns:
             if column.lower() in survey.sample.column_names:
                 columns[column], spellings[column] = inference.column(column)
+        unclear = inference.unclear
     columns |= {f.name: f.type for f in folders.schema if not names.find(f.name, columns)}
     for declared, type_name in reading.types.items():
         column = names.require(declared, columns, f"{key}.types")
@@ -54,12 +56,13 @@ def open_table(reading: Reading, key: str, request: Request, prune: Pruner | Non
         key=key,
         format=name,
         schema=pa.schema((c, pa.string() if t == pa.null() else t) for c, t in columns.items()),
-        chunks=_chunks(
+        chunks=in_chunks(
             [span for span in spans if span.rows or not survey.counted], request.chunk_rows
         ),
         counted=survey.counted,
         names=reading.names,
         dialect=survey.dialect,
+        unclear=unclear,
         spellings={c: spelling for c, spelling in spellings.items() if columns[c] != pa.string()},
     )
 
@@ -111,7 +114,7 @@ def _unified(schemas: dict[str, pa.Schema]) -> list[pa.Field]:
     return [field for field, _ in fields.values()]
 
 
-def _chunks(spans: Sequence[Span], limit: int) -> tuple[Chunk, ...]:
+def in_chunks(spans: Sequence[Span], limit: int) -> tuple[Chunk, ...]:
     """Deal spans, in order, into chunks of about even size."""
     chunks: list[list[Span]] = []
     left = sum(max(span.rows, _FILE_ROWS) for span in spans)
@@ -135,4 +138,4 @@ def uncut(table: Table) -> Table:
     for span in (span for chunk in table.chunks for span in chunk):
         first = by_file.get(span.path, replace(span, rows=0))
         by_file[span.path] = replace(first, stop=span.stop, rows=first.rows + span.rows)
-    return replace(table, chunks=_chunks(list(by_file.values()), max(table.chunk_rows)))
+    return replace(table, chunks=in_chunks(list(by_file.values()), max(table.chunk_rows)))

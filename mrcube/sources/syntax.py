@@ -4,9 +4,9 @@ SQL is never printed back from its tree. The printer swaps functions and operato
 takes to be the same, and DuckDB does not always agree.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
@@ -25,36 +25,33 @@ _OPEN = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CA
 _CLOSE = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END}
 
 Extent = tuple[int, int]
+Edit = tuple[Extent, str]
+
+
+def _noting(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a parser's method note where in the text its result lies."""
+
+    def noted(parser: DuckDBParser, *args: Any, **kwargs: Any) -> Any:
+        first = parser._curr
+        node = method(parser, *args, **kwargs)
+        if node is not None and first:
+            node.meta["extent"] = (first.start, parser._prev.end + 1)
+        return node
+
+    return noted
 
 
 class _Parser(DuckDBParser):
-    """Leaves calls as a name and arguments, and notes where clauses lie in the text."""
+    """Leaves each call as a name and arguments, whatever the function."""
 
     FUNCTIONS: ClassVar = {}
     FUNCTION_PARSERS: ClassVar = {n: DuckDBParser.FUNCTION_PARSERS[n] for n in _KEYWORD_ARGUMENTS}
 
-    def _noting(self, method: str, *args: object, **kwargs: object) -> exp.Expr | None:
-        first = self._curr
-        node = getattr(super(), method)(*args, **kwargs)
-        if node is not None:
-            node.meta[method] = (first.start, self._prev.end + 1)
-        return node
-
-    def _parse_expression(self) -> exp.Expr | None:
-        return self._noting("_parse_expression")
-
-    def _parse_disjunction(self) -> exp.Expr | None:
-        return self._noting("_parse_disjunction")
-
-    def _parse_function_call(self, *args: object, **kwargs: object) -> exp.Expr | None:
-        first = self._curr
-        node = super()._parse_function_call(*args, **kwargs)  # type: ignore[arg-type]
-        call = node
-        while isinstance(call, (exp.Window, exp.Filter)):
-            call = call.this
-        if node is not None and call is not None:
-            call.meta["call"] = (first.start, self._prev.end + 1)
-        return node
+    _parse_bitwise = _noting(DuckDBParser._parse_bitwise)
+    _parse_disjunction = _noting(DuckDBParser._parse_disjunction)
+    _parse_from = _noting(DuckDBParser._parse_from)
+    _parse_function_call = _noting(DuckDBParser._parse_function_call)
+    _parse_join = _noting(DuckDBParser._parse_join)
 
 
 @dataclass
@@ -64,7 +61,7 @@ class Sql:
     text: str
     tokens: list[Token] = field(init=False)
     tree: exp.Expr = field(init=False)
-    edits: list[tuple[int, int, str]] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         dialect = DuckDB()
@@ -81,18 +78,18 @@ class Sql:
             raise ValueError("expected exactly one statement")
         self.tree = statements[0]
 
-    def replace(self, extent: Extent, text: str) -> None:
-        self.edits.append((*extent, text))
-
-    def edited(self, extent: Extent | None = None) -> str:
-        """The text, or part of it, with the changes made. One change hides those inside it."""
+    def edited(self, extent: Extent | None = None, more: Iterable[Edit] = ()) -> str:
+        """The text, or part of it, with its edits and some more. An edit hides those inside it."""
         position, end = extent or (0, len(self.text))
         pieces = []
-        for start, stop, text in sorted(self.edits, key=lambda e: (e[0], e[0] != e[1], -e[1])):
+        for (start, stop), text in sorted([*more, *self.edits], key=lambda e: (e[0][0], -e[0][1])):
             if position <= start and stop <= end:
                 pieces += [self.text[position:start], text]
                 position = stop
         return "".join([*pieces, self.text[position:end]])
+
+    def text_of(self, node: exp.Expr, more: Iterable[Edit] = ()) -> str:
+        return self.edited(extent_of(node), more)
 
     def conjuncts(self) -> Iterator[str]:
         """The text of each condition that an outermost AND joins."""
@@ -106,6 +103,15 @@ class Sql:
                     start = token.end + 1
                 between = 0
         yield self.text[start:]
+
+
+def extent_of(node: exp.Expr) -> Extent:
+    """Raises ValueError for a node that the parser made up, and that has no text of its own."""
+    if isinstance(node, exp.Column) and "start" in node.parts[0].meta:
+        return name_extent(*node.parts)
+    if "extent" not in node.meta:
+        raise ValueError(f"{node.sql('duckdb')} is written in a form that is not supported")
+    return node.meta["extent"]
 
 
 def name_extent(*identifiers: exp.Expr) -> Extent:

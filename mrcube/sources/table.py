@@ -56,6 +56,7 @@ class Table(Struct, frozen=True, kw_only=True):
     names: Names | None = None  # for the files' columns, by position
     dialect: Dialect = Dialect()
     spellings: dict[str, Spelling] = {}
+    unclear: dict[str, str] = {}  # unused columns that could be read two ways, and so stay text
 
     @property
     def chunk_rows(self) -> list[int]:

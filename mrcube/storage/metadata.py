@@ -1,5 +1,6 @@
 """What a cube records of itself. docs/storage.md describes each field."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 import pyarrow as pa
@@ -7,6 +8,8 @@ from msgspec import Struct
 
 from mrcube.definition.model import Definition
 from mrcube.engine.cuboids import Cuboid
+from mrcube.measures.base import Aggregate
+from mrcube.measures.layout import Layout
 from mrcube.sources.flattening import Snapshot
 
 FORMAT = 1
@@ -67,6 +70,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     schema: pa.Schema
     regions: tuple[Region, ...]
     snapshots: tuple[StoredFile, ...]
+    ids: tuple[StoredFile, ...]  # the dictionaries of exact distinct counts, so far
     weights: tuple[float, ...]  # for each aggregate
     lookups: dict[str, str]  # the checksum of each, as it was
     build: BuildRecord
@@ -100,6 +104,9 @@ class Shape(Struct, frozen=True, kw_only=True):
     joins: dict[str, tuple[tuple[str, str], ...]]  # for each lookup, the pairs of equal columns
     snapshots: tuple[Snapshot, ...]
 
+    def inputs(self, aggregate: Aggregate) -> list[pa.DataType]:
+        return [self.used.field(self.arguments[each]).type for each in aggregate.arguments]
+
 
 class Version(Struct, frozen=True, kw_only=True):
     """The whole state of a cube at one moment."""
@@ -108,6 +115,20 @@ class Version(Struct, frozen=True, kw_only=True):
     number: int
     shape: Shape
     segments: tuple[Segment, ...]
+
+
+def region_schema(shape: Shape, weights: Sequence[float]) -> pa.Schema:
+    """The columns of a segment's files. `weights` decide how wide its sums are."""
+    layout = Layout.of(shape.definition)
+    fields = [pa.field("grouping_id", pa.int64(), nullable=False)]
+    for name, column in zip(shape.definition.dimensions, shape.dimensions):
+        fields.append(pa.field(name, shape.used.field(column).type))
+    for name, aggregate in layout.columns.items():
+        type = aggregate.stored_type(
+            shape.inputs(aggregate), weights[layout.aggregates.index(aggregate)]
+        )
+        fields.append(pa.field(name, type, nullable=aggregate.nullable))
+    return pa.schema(fields)
 
 
 def moment_label(moment: datetime) -> str:

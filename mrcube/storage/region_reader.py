@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -43,6 +44,16 @@ class RegionReader:
                 raise OSError("it is not as it was written")
             return pq.read_metadata(file)
 
+    def bounds(self, run: Run, column: int) -> tuple[Any, Any]:
+        """The least and the greatest value in a run's row group, or None where it is not recorded."""
+        known = self.footer.row_group(run.row_group).column(column).statistics
+        return (known.min, known.max) if known and known.has_min_max else (None, None)
+
+    def bytes(self, runs: Sequence[Run], columns: Sequence[str]) -> int:
+        groups = map(self.footer.row_group, {run.row_group for run in runs})
+        positions = self._leaves(columns)
+        return sum(group.column(n).total_compressed_size for group in groups for n in positions)
+
     def read(
         self, runs: Sequence[Run], columns: Sequence[str], coded: Sequence[str] = ()
     ) -> pa.Table:
@@ -55,14 +66,26 @@ class RegionReader:
                 pre_buffer=not files.is_local(self.store.root),
                 page_checksum_verification=True,
             )
-            # By position, because the reader takes a dot in a name for a path.
-            positions = [footer.schema.names.index(name) for name in columns]
+            positions = self._leaves(columns)
             for number, together in groupby(runs, lambda run: run.row_group):
                 cells = parquet.reader.read_row_group(number, positions, use_threads=False)
                 if len(cells) != footer.row_group(number).num_rows:
                     raise OSError("a row group is cut short")
                 pieces += [cells.slice(run.offset, run.cells) for run in together]
         return pa.concat_tables(pieces)
+
+    def cuboid(self, cuboid: Cuboid, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """The region's cells of one cuboid, a row group at a time."""
+        return (self.read([run], columns) for run in self.runs.get(cuboid, ()))
+
+    def _leaves(self, columns: Sequence[str]) -> list[int]:
+        """Parquet's own columns, by position, because its reader takes a dot in a name for a path."""
+        return [n for name in columns for n, owner in enumerate(self._owners) if owner == name]
+
+    @cached_property
+    def _owners(self) -> list[str]:
+        fields = self.footer.schema.to_arrow_schema()
+        return [field.name for field in fields for _ in range(_leaf_count(field.type))]
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[pa.NativeFile]:
@@ -73,3 +96,7 @@ class RegionReader:
             raise self.store.damaged(self.region.file, "it is missing") from None
         except (OSError, pa.ArrowInvalid, pa.ArrowIndexError, pa.ArrowNotImplementedError) as error:
             raise self.store.damaged(self.region.file, error) from None
+
+
+def _leaf_count(type: pa.DataType) -> int:
+    return sum(_leaf_count(type.field(n).type) for n in range(type.num_fields)) or 1

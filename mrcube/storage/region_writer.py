@@ -58,6 +58,18 @@ def write_region(
     return region
 
 
+def written_bytes(measures: pa.Table) -> int:
+    """What these columns would take in a region file, less its footer."""
+    sink = pa.MockOutputStream()
+    with _writer(sink, measures.schema, -1, []) as writer:
+        writer.write_table(measures)
+        return sink.size()
+
+
+def is_delta_coded(type: pa.DataType) -> bool:
+    return pa.types.is_integer(type) or pa.types.is_date(type) or pa.types.is_decimal64(type)
+
+
 def _is_text(type: pa.DataType) -> bool:
     return type in (pa.string(), pa.binary())
 
@@ -65,15 +77,15 @@ def _is_text(type: pa.DataType) -> bool:
 def _writer(
     sink: pa.NativeFile, schema: pa.Schema, dimensions: int, sorted_on: list[str]
 ) -> pq.ParquetWriter:
-    def is_whole(type: pa.DataType) -> bool:
-        return pa.types.is_integer(type) or pa.types.is_date(type) or pa.types.is_decimal64(type)
-
-    deltas = [field.name for field in schema if is_whole(field.type)]
+    deltas = [
+        field.name for field in schema if is_delta_coded(field.type) and field.name != "grouping_id"
+    ]
     return pq.ParquetWriter(
         sink,
         schema,
-        use_dictionary=[name for name in schema.names[1 : 1 + dimensions] if name not in deltas],
+        use_dictionary=[name for name in schema.names[: 1 + dimensions] if name not in deltas],
         column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
+        compression="snappy",
         write_statistics=sorted_on,
         write_page_checksum=True,
         data_page_version="1.0",  # its checksum also covers the NULLs

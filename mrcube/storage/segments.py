@@ -6,12 +6,14 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import msgspec
+from msgspec.structs import replace
 
 from mrcube.definition.model import Definition
 from mrcube.errors import Error, StorageError
 from mrcube.sources import types
 from mrcube.sources.table import Window
 from mrcube.storage.metadata import Segment, Shape, Version, moment_label, range_label
+from mrcube.storage.store import Store
 
 Moment = str | date | None
 
@@ -58,7 +60,7 @@ def inside(version: Version | None, window: Window | None) -> tuple[Segment, ...
     if any(segment.start is None for segment in segments):
         raise StorageError(
             "this cube is one segment for all time, and a range would cut through it. Build "
-            "ranges in a new folder, or pass --force to replace that segment with this range."
+            "ranges in a new folder, or build one with --force to replace that segment."
         )
     touched = [s for s in segments if ends(s)[0] < window.stop and window.start < ends(s)[1]]
     start = min([window.start, *(ends(segment)[0] for segment in touched)])
@@ -85,6 +87,22 @@ def replaced_by(version: Version | None, window: Window | None, force: bool) -> 
             "--from and --to, or pass --force."
         )
     return inside(version, window if ranged or not force else None)
+
+
+def drop(store: Store, start: Moment, stop: Moment) -> tuple[Segment, ...]:
+    """Commit a version without the segments in a range, and give those."""
+    dropped: tuple[Segment, ...] = ()
+
+    def without(version: Version | None) -> Version:
+        nonlocal dropped
+        version = version or store.current()
+        window = window_of(version.shape.definition, start or "", stop or "")
+        if not (dropped := inside(version, window)):
+            raise StorageError("no segment lies in this range. `mrcube info` lists them.")
+        return replace(version, segments=tuple(s for s in version.segments if s not in dropped))
+
+    store.commit(without)
+    return dropped
 
 
 def gaps(segments: Sequence[Segment]) -> list[tuple[datetime, datetime]]:

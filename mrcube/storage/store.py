@@ -61,9 +61,21 @@ class Store:
         entries = files.listing(self.path("versions"))
         return [entry for entry in entries if re.fullmatch(r"\d{10}\.json", entry.name)]
 
+    def version_path(self, number: int) -> str:
+        return self.path("versions", f"{number:010}.json")
+
+    def is_latest(self, version: files.Entry) -> bool:
+        following = self.version_path(int(version.name.removesuffix(".json")) + 1)
+        return not files.stat(following) and files.stat(version.path) == version
+
     def latest(self) -> Version | None:
-        entries = self.version_files()
-        return self.version(entries[-1].path) if entries else None
+        while entries := self.version_files():
+            try:
+                return self.version(entries[-1].path)
+            except StorageError:
+                if self.is_latest(entries[-1]):  # if not, `gc` has just emptied it
+                    raise
+        return None
 
     def current(self) -> Version:
         if version := self.latest():
@@ -90,9 +102,7 @@ class Store:
             latest = self.latest()
             version = replace(change(latest), number=latest.number + 1 if latest else 1)
             try:
-                files.create(
-                    self.path("versions", f"{version.number:010}.json"), codec.dumps(version)
-                )
+                files.create(self.version_path(version.number), codec.dumps(version))
             except FileExistsError:
                 continue
             return version

@@ -42,7 +42,7 @@ def _start(environment: Mapping[str, str]) -> Worker:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env={**os.environ, "PYTHONPATH": path, **environment},
-        start_new_session=True,  # Ctrl-C is for the driver, which then ends them
+        process_group=0,  # Ctrl-C is for the driver, which then ends them
     )
 
 

@@ -105,7 +105,7 @@ class Csv(Format):
         dialect = table.dialect
         heading = [pa.table({name: [name] for name in table.schema.names})] * bool(dialect.header)
         path = stem + {"\t": ".tsv", "\x01": ".txt"}.get(dialect.delimiter, ".csv")
-        written = lines.write(path, (_joined(batch, dialect) for batch in chain(heading, batches)))
+        written = lines.write(path, (joined(batch, dialect) for batch in chain(heading, batches)))
         return [Span(path, 0, 0, written - len(heading))]
 
 
@@ -177,7 +177,7 @@ def _explained(error: Exception, path: str, before: int, key: str) -> SourceErro
     )
 
 
-def _joined(batch: pa.Table, dialect: Dialect) -> pa.Array:
+def joined(batch: pa.Table, dialect: Dialect) -> pa.Array:
     """Each row as a line, quoted only where it must be."""
     fields = []
     for column in batch.columns:

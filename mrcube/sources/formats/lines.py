@@ -93,12 +93,16 @@ def _aligned(file: pa.NativeFile, cut: int, boundary: re.Pattern[bytes]) -> int:
     return cut
 
 
+def as_bytes(texts: pa.Array, separator: str) -> bytes:
+    together = pa.ListArray.from_arrays([0, len(texts)], whole(texts))
+    return pc.binary_join(together, separator)[0].as_buffer().to_pybytes()
+
+
 def write(path: str, batches: Iterable[pa.Array]) -> int:
     """Write each text as a line, and count them."""
     count = 0
     with files.open_output(path) as sink:
-        for lines in map(whole, batches):
-            joined = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
-            sink.write(joined[0].as_buffer().to_pybytes() + b"\n" * bool(len(lines)))
+        for lines in filter(len, batches):
+            sink.write(as_bytes(lines, "\n") + b"\n")
             count += len(lines)
     return count

@@ -1,0 +1,201 @@
+"""top_n(key, sum(x), n): a cell's n keys with the largest sums, and a bound on all the others.
+
+While cubing a cell keeps every key, so its stored sums are exact. Only when stored cells are
+folded, by a query or a merge, can a key be missing from some of them. Its `slack` then says how
+far its sum may fall short.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mrcube.engine.arrays import Vector, plain, to_arrow, to_numpy, validity
+from mrcube.engine.codes import canonical
+from mrcube.engine.grouping import Groups, group
+from mrcube.errors import DefinitionError
+from mrcube.measures import integers, lists
+from mrcube.measures.base import Aggregate, Measure, State, expect, split_arguments
+from mrcube.measures.total import Sum
+
+_SUM = Sum(("the value",))
+
+
+@dataclass(frozen=True)
+class _Cells:
+    counts: Vector  # of each cell's entries
+    rest: Vector  # no key that a cell leaves out has a larger sum there; NaN if it leaves none out
+    keys: pa.Array
+    sums: State
+    slack: Vector  # NaN where the sum is exact
+
+    @staticmethod
+    def of(state: State) -> "_Cells":
+        entries, rest = state.flatten()
+        keys, sums, slack = entries.flatten().flatten()
+        return _Cells(lists.lengths(entries), _with_nan(rest), keys, sums, _with_nan(slack))
+
+    def state(self) -> State:
+        columns = [self.keys, self.sums, to_arrow(self.slack, ~np.isnan(self.slack))]
+        entries = lists.of_lengths(
+            self.counts, pa.StructArray.from_arrays(columns, ["key", "sum", "slack"])
+        )
+        return pa.StructArray.from_arrays(
+            [entries, to_arrow(self.rest, ~np.isnan(self.rest))], ["top", "rest"]
+        )
+
+    def ceilings(self) -> Vector:
+        """The most that each entry's sum can be, in the state's own units."""
+        known = _ranked(self.sums)
+        with np.errstate(invalid="ignore"):
+            loose = np.where(known == -np.inf, 0, known) + self.slack
+            ceilings = np.where(np.isnan(self.slack), known, loose)
+            # Past 2**53 a double no longer holds every integer, so round up.
+            return np.where(
+                np.isfinite(ceilings) & (abs(ceilings) > 2.0**53),
+                ceilings + abs(ceilings) * 1e-12,
+                ceilings,
+            )
+
+    def best(self, n: int) -> "_Cells":
+        """Each cell's n largest sums, largest first."""
+        cells = np.arange(len(self.counts)).repeat(self.counts)
+        order = pc.sort_indices(
+            pa.table(
+                [to_arrow(cells), self.sums, to_arrow(_ranked(self.sums))], ["cell", "sum", "rank"]
+            ),
+            [("cell", "ascending"), ("rank", "descending"), ("sum", "descending")],
+        )
+        places = np.arange(len(cells)) - (np.cumsum(self.counts) - self.counts).repeat(self.counts)
+        kept, dropped = (
+            to_numpy(order, np.int64)[places < n],
+            to_numpy(order, np.int64)[places >= n],
+        )
+        rest = self.rest.copy()
+        np.fmax.at(rest, cells[dropped], self.ceilings()[dropped])
+        rows = to_arrow(kept)
+        return _Cells(
+            np.minimum(self.counts, n),
+            rest,
+            self.keys.take(rows),
+            self.sums.take(rows),
+            self.slack[kept],
+        )
+
+
+@dataclass(frozen=True)
+class Top(Aggregate):
+    n: int
+
+    uses = ("identity", "numbers")
+    nullable = False
+
+    def stored_type(self, inputs: Sequence[pa.DataType], weight: float) -> pa.DataType:
+        entry = pa.struct(
+            {"key": inputs[0], "sum": _SUM.stored_type(inputs[1:], weight), "slack": pa.float64()}
+        )
+        return pa.struct({"top": pa.list_(entry), "rest": pa.float64()})
+
+    def lift(self, inputs: Sequence[pa.Array], rows: int) -> State:
+        unknown = np.full(rows, np.nan)
+        return _Cells(
+            np.ones(rows, np.int32), unknown, canonical(inputs[0]), _SUM.restore(inputs[1]), unknown
+        ).state()
+
+    def fold(self, state: State, groups: Groups) -> State:
+        cells = _Cells.of(state)
+        owners = groups.numbers.repeat(cells.counts)
+        numbers, keys = lists.as_numbers(cells.keys)
+        entries = group([owners, numbers], len(owners))
+        owners = owners.take(entries.members)
+        rest, slack = np.full(len(groups), np.nan), np.full(len(entries), np.nan)
+        if (cut := ~np.isnan(cells.rest)).any():
+            # A key may be absent from a cell altogether, so a cell's bound on it is at least zero.
+            bounds = np.fmax(cells.rest, 0)
+            total = groups.reduce(np.add, bounds, 0)
+            rest = np.where(total > 0, total, groups.reduce(np.fmax, cells.rest, np.nan))
+            exact = cut.repeat(cells.counts) & np.isnan(cells.slack)
+            missed = groups.reduce(np.add, cut.astype(np.int64), 0)[owners] > entries.reduce(
+                np.add, exact.astype(np.int64), 0
+            )
+            with np.errstate(invalid="ignore"):
+                covered = entries.reduce(
+                    np.add, bounds.repeat(cells.counts) - np.fmax(cells.slack, 0), 0
+                )
+                slack = np.where(missed, np.nan_to_num(total[owners] - covered, nan=np.inf), np.nan)
+        counts = np.bincount(owners, minlength=len(groups))
+        return _Cells(
+            counts,
+            rest,
+            keys.take(to_arrow(entries.members)),
+            _SUM.fold(cells.sums, entries),
+            slack,
+        ).state()
+
+    def weigh(self, state: State) -> float:
+        return _SUM.weigh(_Cells.of(state).sums)
+
+    def store(self, state: State, type: pa.DataType) -> pa.Array:
+        cells, entry = _Cells.of(state).best(self.n), type["top"].type.value_type
+        keys, sums = (
+            plain(cells.keys).cast(entry["key"].type),
+            integers.rescaled(cells.sums, entry["sum"].type),
+        )
+        return _Cells(cells.counts, cells.rest, keys, sums, cells.slack).state()
+
+    def restore(self, column: pa.Array) -> State:
+        cells = _Cells.of(column)
+        return _Cells(
+            cells.counts, cells.rest, plain(cells.keys), _SUM.restore(cells.sums), cells.slack
+        ).state()
+
+    def leaders(self, column: pa.Array, count: int, ties_matter: bool) -> tuple[pa.Table, bool]:
+        """The top keys and sums over these stored cells, and whether the bounds prove them."""
+        best = _Cells.of(self.fold(self.restore(column), group([], len(column))))
+        entry = column.type["top"].type.value_type
+        complete = np.isnan(best.rest[0])
+        best = best if complete else best.best(count)
+        last = _ranked(best.sums).min(initial=np.inf)
+        last -= abs(last) * 1e-12 if 2.0**53 < abs(last) < np.inf else 0
+        clear = last > best.rest[0] or (
+            last == best.rest[0] and np.isfinite(last) and not ties_matter
+        )
+        proven = complete or (best.counts[0] == count and np.isnan(best.slack).all() and clear)
+        type = entry["sum"].type
+        sums = (
+            integers.rescaled(best.sums, pa.decimal128(38, type.scale))
+            if pa.types.is_decimal(type)
+            else best.sums
+        )
+        return pa.table({"key": plain(best.keys).cast(entry["key"].type), "sum": sums}), bool(
+            proven
+        )
+
+
+def _with_nan(numbers: pa.Array) -> Vector:
+    return (
+        np.where(validity(numbers), to_numpy(numbers), np.nan)
+        if numbers.null_count
+        else to_numpy(numbers)
+    )
+
+
+def _ranked(sums: State) -> Vector:
+    """Sums in DuckDB's descending order: NaN is first, and NULL last."""
+    numbers = np.nan_to_num(
+        to_numpy(sums.cast(pa.float64(), safe=False)), nan=np.inf, posinf=np.inf, neginf=-np.inf
+    )
+    return np.where(validity(sums), numbers, -np.inf) if sums.null_count else numbers
+
+
+def top_n(arguments: Sequence[str]) -> Measure:
+    example = "top_n(key, sum(x), 100) or top_n(key, count(*), 100)"
+    key, call, n = expect(arguments, 3, example)
+    summed = re.fullmatch(r"(?is)sum\s*\((.*)\)|count\s*\(\s*\*\s*\)", call)
+    if not summed or not n.isdecimal() or not int(n):
+        raise DefinitionError(f"these arguments do not fit. Write it like {example}.")
+    (value,) = expect(split_arguments(summed[1] or "1") or (), 1, example)
+    return Measure({"": Top((key, value), int(n))}, None)

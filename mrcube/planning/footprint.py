@@ -1,0 +1,57 @@
+"""What a cell takes in memory and on disk, measured on cells made up from a sample of records."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct
+
+from mrcube.engine.arrays import plain_form, to_arrow
+from mrcube.engine.grouping import Groups
+from mrcube.measures.base import Aggregate, State
+
+_STEP = 4  # each rung of the ladder has this many times the records per cell
+_MOST_RECORDS = 1 << 12
+
+
+class Footprint(Struct, frozen=True):
+    """The bytes of a cell's measures, for cells of 1, 4, 16, ... records."""
+
+    ladder: tuple[float, ...]
+
+    @staticmethod
+    def of(
+        aggregates: Sequence[Aggregate],
+        states: Sequence[State],
+        size: Callable[[Sequence[State]], float],
+    ) -> "Footprint":
+        """`size` gives the bytes of some cells' states."""
+        count, random, ladder = len(states[0]), np.random.default_rng(0), list[float]()
+        for rung in range(max(round(math.log(min(count, _MOST_RECORDS) or 1, _STEP)), 1) + 1):
+            cells = max(min(count, 2048) // _STEP**rung, 1)
+            # Real cells differ in size, and that spread is much of what a file pays for.
+            numbers = np.arange(cells).repeat(
+                random.geometric(1 / _STEP**rung, cells) if cells > 8 else _STEP**rung
+            )
+            rows = to_arrow(np.resize(random.permutation(count), len(numbers) if count else 0))
+            groups = Groups(numbers[: len(rows)], np.arange(cells))
+            folded = [
+                each.fold(state.take(rows), groups) for each, state in zip(aggregates, states)
+            ]
+            ladder.append(size(folded) / cells)
+        return Footprint(tuple(ladder))
+
+    def bytes(self, records: float) -> float:
+        """Past the ladder's top, growth goes on as it was, but never faster than the records."""
+        rung, top = math.log(max(records, 1), _STEP), len(self.ladder) - 1
+        below = min(int(rung), top - 1)
+        growth = self.ladder[below + 1] / max(self.ladder[below], 1e-9)
+        if rung > top:
+            return self.ladder[top] * min(max(growth, 1), _STEP) ** (rung - top)
+        return self.ladder[below] * growth ** (rung - below)
+
+
+def in_memory(states: Sequence[State]) -> float:
+    """Folding a list takes several words for each item, beside the item itself."""
+    return sum(plain_form(s).nbytes * (4 if pa.types.is_nested(s.type) else 1) for s in states)

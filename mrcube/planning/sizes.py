@@ -1,0 +1,85 @@
+"""Estimate the bytes that each cuboid will take in the region files."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from mrcube.engine.arrays import plain, to_numpy
+from mrcube.engine.cuboids import Cuboid, has
+from mrcube.measures import lists
+from mrcube.measures.base import State
+from mrcube.planning import pieces
+from mrcube.planning.footprint import Footprint
+from mrcube.planning.work import Build
+from mrcube.storage.metadata import region_schema
+from mrcube.storage.region_writer import is_delta_coded, written_bytes
+
+_DELTA_RUN = 64  # values that share a bit width
+_SHORTEST_RUN = 8  # of equal codes, that Parquet stores as a run
+_RUN_BYTES = 2.5
+
+
+def estimate_bytes(build: Build, sample: pa.RecordBatch) -> dict[Cuboid, float]:
+    """The measures are written for made-up cells. The dimensions follow from the sort order."""
+    assert build.statistics and build.region_plan
+    layout, shape, plan = build.layout, build.shape, build.region_plan
+    schema, dimensions = region_schema(shape, build.weights), len(shape.dimensions)
+    states = sample.columns[dimensions:]
+    for number in build.identified:  # any ids will do
+        numbers, _ = lists.as_numbers(states[number].flatten())
+        states[number] = lists.of_lengths(
+            lists.lengths(states[number]), pa.array(numbers, pa.int64())
+        )
+
+    def on_disk(folded: Sequence[State]) -> float:
+        by_aggregate = dict(zip(layout.aggregates, folded))
+        stored = {
+            n: each.store(by_aggregate[each], schema.field(n).type)
+            for n, each in layout.columns.items()
+        }
+        return written_bytes(pa.table(stored))
+
+    footprint = Footprint.of(layout.aggregates, states, on_disk)
+    records = sum(map(pieces.records, build.table.chunks))
+    columns = [_Column(c, n) for c, n in zip(sample.columns, build.statistics.cardinalities)]
+    sizes = {}
+    for cuboid in shape.cuboids:
+        cells, prefix, runs = max(plan.cells[cuboid], 1), 0, 1.0
+        sizes[cuboid] = cells * footprint.bytes(records / cells)
+        for dimension in (d for d in plan.key_order if has(cuboid, d)):
+            prefix, before = prefix | 1 << dimension, runs
+            runs = min(plan.cells.get(prefix, runs * columns[dimension].values), cells)
+            sizes[cuboid] += columns[dimension].bytes(cells, runs, before)
+    return sizes
+
+
+class _Column:
+    def __init__(self, drawn: pa.Array, values: int) -> None:
+        self.values, self.deltas = max(values, 1), is_delta_coded(drawn.type)
+        self.width = drawn.nbytes / max(len(drawn), 1)
+        known = plain(drawn).drop_null()
+        numbers = to_numpy(known, f"i{drawn.type.byte_width}") if self.deltas else np.empty(0)
+        self.span = int(numbers.max()) - int(numbers.min()) if len(numbers) else self.values
+
+    def bytes(self, cells: float, runs: float, restarts: float) -> float:
+        """Its value changes `runs` times, and falls back to start over `restarts` times."""
+        if self.deltas:
+            falls = -math.expm1(-_DELTA_RUN * 4 * restarts / cells)
+            rises = -math.expm1(-_DELTA_RUN * runs / cells) * math.log2(
+                1 + self.span * restarts / runs
+            )
+            encoded = cells * (falls * math.log2(1 + 1.5 * self.span) + (1 - falls) * rises) / 8
+            dictionary = 0.0
+        else:
+            packed = cells * math.ceil(math.log2(self.values)) / 8
+            encoded = packed if cells < runs * _SHORTEST_RUN else min(packed, runs * _RUN_BYTES)
+            dictionary = (
+                min(runs, self.values * math.ceil(cells / 2**17) if restarts > 1 else self.values)
+                * self.width
+                / 2
+            )
+        # Where nearly every value follows each prefix, the pattern repeats and compresses away.
+        filled = min(runs / restarts / self.values, 1)
+        return encoded * (1 - 0.9 * filled**4) + dictionary

@@ -1,0 +1,53 @@
+"""The first job of a merge: segments' base cuboids become the flat table."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from mrcube.engine.arrays import whole
+from mrcube.engine.codes import encode
+from mrcube.planning import memory, pieces
+from mrcube.planning.pieces import Piece
+from mrcube.sources.reading import regrouped
+from mrcube.storage.segment_reader import SegmentReader
+from mrjobs.flat_table import FlatTable
+
+
+class Unpack(FlatTable):
+    """A span's path is a segment's id, and its range is of that segment's regions."""
+
+    step = "unpack"
+
+    def pieces(self, task: int) -> Iterator[Piece]:
+        settings, dimensions = self.plan.settings, len(self.plan.shape.dimensions)
+        for records in regrouped(
+            self.restored(task), settings.mapper_input_rows, memory.batch_bytes(settings)
+        ):
+            columns = list(map(whole, records.columns))
+            yield Piece(list(map(encode, columns[:dimensions])), columns[dimensions:])
+
+    def restored(self, task: int) -> Iterator[pa.Table]:
+        build, layout, shape = self.plan, self.plan.layout, self.plan.shape
+        segments = {segment.id: segment for segment in build.replaces}
+        stored, names = (
+            [layout.column_of(each) for each in layout.aggregates],
+            pieces.schema(shape).names,
+        )
+        for span in build.table.chunks[task]:
+            for region in SegmentReader(build.store, segments[span.path]).regions[
+                span.start : span.stop
+            ]:
+                for cells in region.cuboid(
+                    shape.cuboids[0], [*shape.definition.dimensions, *stored]
+                ):
+                    types = (shape.used.field(column).type for column in shape.dimensions)
+                    values = [column.cast(type) for column, type in zip(cells.columns, types)]
+                    states = [
+                        each.restore(whole(cells[name]))
+                        for each, name in zip(layout.aggregates, stored)
+                    ]
+                    yield pa.table([*values, *states], names)
+
+
+if __name__ == "__main__":
+    Unpack.run()
