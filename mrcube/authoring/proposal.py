@@ -21,6 +21,7 @@ from mrcube.sources import reading, types
 from mrcube.sources.opening import open_table
 from mrcube.sources.table import Request, Table
 from mrcube.storage import files
+from mrcube.wording import counted
 
 _SAMPLE_ROWS = 200_000
 _SAMPLE_CHUNKS = 16
@@ -58,7 +59,9 @@ def propose(source: str) -> str:
             len(coded[n].values),
         ),
     )
-    useful = [n for n in ranked if len(coded[n].values) <= max(len(rows) / 10, 1000)] or ranked[:1]
+    useful = [n for n in ranked if 1 < len(coded[n].values) <= max(len(rows) / 10, 1000)] or ranked[
+        :1
+    ]
     dimensions = [name for name in coded if name in useful[:_MOST_DIMENSIONS]]
 
     stem = posixpath.basename(re.split(r"/[^/]*[*?]", options.paths[0])[0]).partition(".")[0]
@@ -75,7 +78,7 @@ def propose(source: str) -> str:
         "dimensions:",
     ]
     for name in (n for n in coded if n in dimensions or n in labels):
-        line = f"- {as_yaml(name)}  # {types.name_of(rows[name].type)}, {len(coded[name].values):,} values"
+        line = f"- {as_yaml(name)}  # {types.name_of(rows[name].type)}, {counted(len(coded[name].values), 'value')}"
         lines.append(f"  {line}" if name in dimensions else f"  # {line}")
     lines += ["", "measures:", *_measures(amounts, rows, list(coded))]
     if hierarchies := _hierarchies({name: coded[name] for name in dimensions}, len(rows)):

@@ -39,7 +39,7 @@ def write_answer(
         selected = ", ".join(f"{column}::VARCHAR" for column in columns)
     with database.cursor() as cursor:
         cursor.register("answer", Stream(answer.table.rename_columns(columns)))
-        spelled = cursor.execute(f"SELECT {selected} FROM answer").to_arrow_table()
+        spelled = cursor.sql(f"SELECT {selected} FROM answer").to_arrow_table()
 
     if format == "json":
         out.write(

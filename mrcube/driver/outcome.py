@@ -60,9 +60,9 @@ class Outcome:
 def _losses(build: Build) -> list[str]:
     definition, notes = build.shape.definition, []
     for name, lookup in definition.lookups.items():
-        rows = counted(build.dropped.get(f"lookups.{name}", 0), "row")
-        fate = "dropped" if lookup.join == "inner" else "kept, with NULLs,"
-        notes.append(f"{lookup.join} join to {name}: {rows} {fate} for want of a match")
+        if rows := build.dropped.get(f"lookups.{name}"):
+            fate = "dropped" if lookup.join == "inner" else "kept, with NULLs"
+            notes.append(f"no match in {name}: {counted(rows, 'row')} {fate}")
     if definition.source.filter:
         notes.append(f"filter: {counted(build.dropped.get('filter', 0), 'row')} dropped")
     return notes

@@ -104,15 +104,13 @@ class Catalog:
                         own = self.table(lookup).items()
                         fields[lookup] = pa.struct((n, self.columns.field(c).type) for n, c in own)
                 cursor.register(name, sql.Stream(pa.Table.from_batches([], pa.schema(fields))))
-            return [row[:2] for row in run(cursor, f"DESCRIBE {text}", parameters).fetchall()]
+            return _described(cursor, text, parameters)
 
     def type_with(self, expression: str, parameters: Mapping[str, Any]) -> str:
         schema = pa.schema((f"@{field.name}", field.type) for field in self.columns)
         with self.database.cursor() as cursor:
             cursor.register("flat", sql.Stream(pa.Table.from_batches([], schema)))
-            return run(cursor, f"DESCRIBE SELECT {expression} FROM flat", parameters).fetchall()[0][
-                1
-            ]
+            return _described(cursor, f"SELECT {expression} FROM flat", parameters)[0][1]
 
     def _register(self, function: Function) -> None:
         def call(*columns: pa.ChunkedArray) -> pa.Array:
@@ -139,14 +137,18 @@ class Catalog:
         return False
 
 
-def run(
-    cursor: duckdb.DuckDBPyConnection, text: str, parameters: Mapping[str, Any]
-) -> duckdb.DuckDBPyConnection:
-    """Execute SQL with those of the parameters that it still uses."""
+def run(cursor: duckdb.DuckDBPyConnection, text: str, parameters: Mapping[str, Any]) -> pa.Table:
+    """Run a query with those of the parameters that it still uses."""
     try:
         (statement,) = cursor.extract_statements(text)
-        return cursor.execute(
-            statement, {name: parameters[name] for name in statement.named_parameters}
-        )
-    except duckdb.Error as error:
+        used = {name: parameters[name] for name in statement.named_parameters}
+        return cursor.sql(text, params=used or None).to_arrow_table()
+    except (duckdb.Error, pa.ArrowException, OSError) as error:
         raise QueryError(sql.reason(error)) from None
+
+
+def _described(
+    cursor: duckdb.DuckDBPyConnection, text: str, parameters: Mapping[str, Any]
+) -> list[tuple[str, str]]:
+    columns = run(cursor, f"DESCRIBE {text}", parameters).columns[:2]
+    return list(zip(*(column.to_pylist() for column in columns)))

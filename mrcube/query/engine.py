@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import duckdb
 import pyarrow as pa
 
 from mrcube.errors import QueryError
@@ -57,15 +56,12 @@ class Engine:
                 if ranking := reading.scan.ranking:
                     chosen = " AND ".join(["true", *reading.scan.filters])
                     text = f"SELECT {stored(ranking.column)} FROM ({relation}) WHERE {chosen}"
-                    cells = run(cursor, text, plan.parameters).to_arrow_table().column(0)
+                    cells = run(cursor, text, plan.parameters).column(0)
                     leaders = ranking.leaders(cells).rename_columns(["#key", "#sum"])
                     cursor.register(f"#{reading.scan.table}", sql.Stream(leaders))
                     continue
-                run(cursor, f"CREATE TEMPORARY VIEW {stored(reading.scan.table)} AS {relation}", {})
-            try:
-                table = run(cursor, plan.sql, plan.parameters).to_arrow_table()
-            except (duckdb.Error, pa.ArrowException, OSError) as error:
-                raise QueryError(sql.reason(error)) from None
+                cursor.execute(f"CREATE TEMPORARY VIEW {stored(reading.scan.table)} AS {relation}")
+            table = run(cursor, plan.sql, plan.parameters)
         return Answer(
             table.rename_columns([name for name, _ in plan.columns]), [t for _, t in plan.columns]
         )

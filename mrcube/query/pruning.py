@@ -55,7 +55,7 @@ class Pruner:
             with self.catalog.database.cursor() as cursor:
                 cursor.register("ranges", Stream(ranges))
                 text = f"SELECT coalesce({self.condition or 'true'}, true) FROM ranges"
-                return [keep for (keep,) in run(cursor, text, self.parameters).fetchall()]
+                return run(cursor, text, self.parameters).column(0).to_pylist()
         except (QueryError, pa.ArrowException):  # a bound need not be a value that any row has
             return [True] * len(least)
 

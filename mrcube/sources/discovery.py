@@ -48,11 +48,11 @@ def discover(paths: Sequence[str], key: str) -> list[File]:
 def _expand(path: str) -> tuple[str, list[files.Entry]]:
     """The folder that holds all that a path matches, and the matches."""
     if entry := files.stat(path):
-        return (path if entry.is_folder else posixpath.dirname(path)), [entry]
+        return (path if entry.is_folder else files.parent(path)), [entry]
     root, pattern = path, list[str]()
     while glob.has_magic(root) and not files.stat(root):
-        root, name = posixpath.split(root)
-        pattern.insert(0, name)
+        pattern.insert(0, posixpath.basename(root))
+        root = files.parent(root)
     return root, list(_match(root, pattern)) if pattern else []
 
 
@@ -79,7 +79,7 @@ def _is_marker(relative: str) -> bool:
 
 def _above_partitions(folder: str) -> str:
     while "=" in posixpath.basename(folder):
-        folder = posixpath.dirname(folder)
+        folder = files.parent(folder)
     return folder
 
 
@@ -94,7 +94,7 @@ def _constants(path: str, root: str) -> dict[str, str | None]:
 
 def _refuse_logged(root: str, entries: list[files.Entry], key: str) -> None:
     table = _above_partitions(root)
-    paths = [entry.path[len(posixpath.dirname(table)) :] for entry in entries]
+    paths = [entry.path[len(files.parent(table)) :] for entry in entries]
     # The path may point inside the table, past its log.
     paths += [name for name in ("_delta_log", ".hoodie") if files.stat(files.join(table, name))]
     for folder in (table, table.removesuffix("/data")):

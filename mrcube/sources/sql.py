@@ -55,7 +55,7 @@ def evaluate(sql: str, rows: pa.Table, timezone: str, parameters: Sequence[Any] 
     with _calculator(timezone).cursor() as database:
         try:
             database.register("rows", Stream(rows))
-            return database.execute(sql, parameters).to_arrow_table()
+            return database.sql(sql, params=parameters or None).to_arrow_table()
         except duckdb.Error as error:
             raise ValueError(reason(error)) from None
 

@@ -1,33 +1,18 @@
 """Files by path or URI, alike on local disk, HDFS and S3."""
 
-import contextlib
 import os
 import posixpath
-import uuid
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache
-from typing import Any
-from urllib.parse import urlsplit
 
 import pyarrow as pa
-from pyarrow import fs
 
 from mrcube.errors import StorageError
+from mrcube.storage.systems import S3, Hdfs, Local
+from mrcube.storage.systems import Entry as Entry
+from mrcube.storage.systems import unique_name as unique_name
 
 join = posixpath.join
-
-
-@dataclass(frozen=True)
-class Entry:
-    path: str
-    size: int
-    modified: float
-    is_folder: bool
-
-    @property
-    def name(self) -> str:
-        return posixpath.basename(self.path)
 
 
 def is_local(path: str) -> bool:
@@ -47,60 +32,50 @@ def absolute(path: str | os.PathLike[str], folder: str = "") -> str:
             f"a {scheme}:// path must not hold credentials, because paths are logged and stored. "
             "Put them in the environment or a profile."
         )
-    return path.rstrip("/")
+    return f"{scheme}://{rest.rstrip('/') or '/'}"
+
+
+def parent(path: str) -> str:
+    """The folder that holds a path. A root is its own."""
+    scheme, mark, rest = path.rpartition("://")
+    host, _, inside = rest.partition("/")
+    return f"{scheme}{mark}{host}/{posixpath.dirname(inside)}"
 
 
 @cache
-def _filesystem(scheme: str, host: str) -> fs.FileSystem:
-    if scheme == "hdfs":
-        from hdfs_native.fsspec import HdfsFileSystem
-
-        address = urlsplit(f"//{host}")
-        return fs.PyFileSystem(fs.FSSpecHandler(HdfsFileSystem(address.hostname, address.port)))
-    if scheme == "s3":
-        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-        region = None if endpoint else fs.resolve_s3_region(host)
-        return fs.S3FileSystem(endpoint_override=endpoint, region=region)
-    return fs.LocalFileSystem()
+def _system(scheme: str, host: str) -> Local:
+    return Hdfs(host) if scheme == "hdfs" else S3(host) if scheme == "s3" else Local()
 
 
-def _locate(path: str) -> tuple[Any, str]:
+def _locate(path: str) -> tuple[Local, str]:
     if is_local(path):
-        return _filesystem("", ""), path
+        return _system("", ""), path
     scheme, _, rest = path.partition("://")
     host, _, inside = rest.partition("/")
-    return _filesystem(scheme, host), rest if scheme == "s3" else f"/{inside}"
-
-
-def _entry(path: str, info: fs.FileInfo) -> Entry:
-    modified = (info.mtime_ns or 0) / 1e9
-    return Entry(path, info.size or 0, modified, info.type == fs.FileType.Directory)
+    return _system(scheme, host), rest.rstrip("/") if scheme == "s3" else f"/{inside}"
 
 
 def stat(path: str) -> Entry | None:
     system, inside = _locate(path)
-    info = system.get_file_info(inside)
-    return None if info.type == fs.FileType.NotFound else _entry(path, info)
+    entry = system.stat(inside)
+    return entry and replace(entry, path=path)
 
 
 def listing(folder: str, recursive: bool = False) -> list[Entry]:
     """What a folder holds, by name. A missing folder holds nothing."""
     system, inside = _locate(folder)
-    found = system.get_file_info(fs.FileSelector(inside, allow_not_found=True, recursive=recursive))
-    entries = [_entry(join(folder, posixpath.relpath(info.path, inside)), info) for info in found]
-    return sorted(entries, key=lambda entry: entry.path)
+    found = sorted(system.listing(inside, recursive), key=lambda entry: entry.path)
+    return [replace(e, path=join(folder, e.path[len(inside) :].lstrip("/"))) for e in found]
 
 
 def open_input(path: str) -> pa.NativeFile:
     system, inside = _locate(path)
-    return system.open_input_file(inside)
+    return system.open_input(inside)
 
 
 def open_output(path: str) -> pa.NativeFile:
     system, inside = _locate(path)
-    if is_local(path):
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-    return system.open_output_stream(inside, compression=None, buffer_size=1 << 20)
+    return system.open_output(inside)
 
 
 def read(path: str) -> bytes:
@@ -111,6 +86,12 @@ def read(path: str) -> bytes:
 def write(path: str, data: bytes) -> None:
     with open_output(path) as file:
         file.write(data)
+
+
+def copy(path: str, target: str) -> None:
+    with open_input(path) as source, open_output(target) as sink:
+        while block := source.read_buffer(8 << 20):
+            sink.write(block)
 
 
 def read_batch(path: str) -> pa.RecordBatch:
@@ -124,49 +105,10 @@ def write_batch(path: str, batch: pa.RecordBatch) -> None:
         stream.write_batch(batch)
 
 
-def unique_name() -> str:
-    """For files that another attempt, or another build, may be writing at the same time."""
-    return uuid.uuid4().hex[:12]
-
-
 def create(path: str, data: bytes) -> None:
     """Make a file appear whole and durable, or raise FileExistsError if the name is taken."""
     system, inside = _locate(path)
-    if path.startswith("s3://"):
-        return _put_if_absent(inside, data)
-    with _draft(path, data) as draft:
-        if is_local(path):
-            sync(draft)
-            os.link(draft, path)
-            sync(os.path.dirname(path))
-        else:
-            system.handler.fs.client.rename(_locate(draft)[1], inside, overwrite=False)
-
-
-@contextlib.contextmanager
-def _draft(path: str, data: bytes) -> Iterator[str]:
-    draft = join(posixpath.dirname(path), f".draft-{unique_name()}")
-    try:
-        write(draft, data)
-        yield draft
-    finally:
-        remove(draft)
-
-
-def _put_if_absent(path: str, data: bytes) -> None:
-    import boto3
-    from botocore.exceptions import ClientError
-
-    bucket, _, key = path.partition("/")
-    try:
-        boto3.client("s3").put_object(Bucket=bucket, Key=key, Body=data, IfNoneMatch="*")
-    except ClientError as error:
-        if error.response["Error"]["Code"] not in (
-            "PreconditionFailed",
-            "ConditionalRequestConflict",
-        ):
-            raise OSError(f"cannot write s3://{path}: {error}") from error
-        raise FileExistsError(path) from error
+    system.create(inside, data)
 
 
 def start_sync(path: str) -> None:
@@ -177,13 +119,9 @@ def start_sync(path: str) -> None:
 
 
 def sync(path: str) -> None:
-    """Wait until a file or folder would survive a power cut. HDFS and S3 see to that on close."""
-    if is_local(path):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    """Wait until a file or folder would survive a power cut."""
+    system, inside = _locate(path)
+    system.sync(inside)
 
 
 def move(path: str, target: str) -> None:
@@ -194,6 +132,4 @@ def move(path: str, target: str) -> None:
 def remove(path: str) -> None:
     """Delete a file or a whole folder, if it is there."""
     system, inside = _locate(path)
-    if entry := stat(path):
-        with contextlib.suppress(FileNotFoundError):
-            (system.delete_dir if entry.is_folder else system.delete_file)(inside)
+    system.remove(inside)

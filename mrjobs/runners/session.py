@@ -87,9 +87,6 @@ class Session:
     def check_paths(self, paths: Sequence[str]) -> None:
         """Refuse, before anything is read or written, places that tasks cannot reach."""
 
-    def check(self, work: Work) -> None:
-        self.check_paths([work.scratch, *(span.path for c in work.table.chunks[:1] for span in c)])
-
     def step(self, name: str, action: Callable[[W, "Session"], W], work: W) -> W:
         """Run one step, and add its times to the state."""
         self._step, self._tasks, started = name, [], time.time()
