@@ -49,6 +49,10 @@ class CubeDialect(default.DefaultDialect):
     supports_statement_cache = supports_native_boolean = supports_native_decimal = True
     _backslash_escapes = False
 
+    def __init__(self, **options: Any) -> None:
+        # Numbered, so that an expression with a parameter is the same in SELECT and in GROUP BY.
+        super().__init__(**{"paramstyle": "numeric_dollar", **options})
+
     @classmethod
     def import_dbapi(cls) -> Any:
         return dbapi

@@ -40,8 +40,7 @@ class Unpack(FlatTable):
                 for cells in region.cuboid(
                     shape.cuboids[0], [*shape.definition.dimensions, *stored]
                 ):
-                    types = (shape.used.field(column).type for column in shape.dimensions)
-                    values = [column.cast(type) for column, type in zip(cells.columns, types)]
+                    values = cells.columns[: len(shape.dimensions)]
                     states = [
                         each.restore(whole(cells[name]))
                         for each, name in zip(layout.aggregates, stored)

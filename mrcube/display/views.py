@@ -39,7 +39,7 @@ def views(version: Version, readers: SegmentReaders, engine: str) -> str:
         if measure.roll_up and not measure.function:
             columns = (name(measure_name + suffix) for suffix in measure.columns)
             measures.append(f"{measure.roll_up.format(*columns)} AS {name(measure_name)}")
-    by_segment, cube = name(f"{definition.name}_cells"), name(definition.name)
+    by_segment, cube = name(f"{definition.name}_cells"), name(f"{definition.name}_cube")
     return (
         "-- Each segment's own cells.\n"
         f"CREATE OR REPLACE TEMPORARY VIEW {by_segment} AS\n{cells};\n\n"

@@ -50,7 +50,7 @@ def estimate_bytes(build: Build, sample: pa.RecordBatch) -> dict[Cuboid, float]:
         sizes[cuboid] = cells * footprint.bytes(records / cells)
         for dimension in (d for d in plan.key_order if has(cuboid, d)):
             prefix, before = prefix | 1 << dimension, runs
-            runs = min(plan.cells.get(prefix, runs * columns[dimension].values), cells)
+            runs = min(max(plan.cells.get(prefix, runs * columns[dimension].values), 1), cells)
             sizes[cuboid] += columns[dimension].bytes(cells, runs, before)
     return sizes
 

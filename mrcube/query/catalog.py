@@ -1,7 +1,7 @@
 """What one version of a cube offers a query, and what DuckDB makes of SQL over its raw columns."""
 
 from collections.abc import Collection, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, wraps
 from typing import Any
 
 import duckdb
@@ -113,6 +113,7 @@ class Catalog:
             return _described(cursor, f"SELECT {expression} FROM flat", parameters)[0][1]
 
     def _register(self, function: Function) -> None:
+        @wraps(function.call)  # DuckDB counts its parameters
         def call(*columns: pa.ChunkedArray) -> pa.Array:
             return function.call(*map(whole, columns))
 

@@ -141,7 +141,7 @@ class Rewriter:
     def check_supported(self, select: exp.Select) -> None:
         for node in _own(select):
             method = isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
-            if method or isinstance(node, _UNSUPPORTED):
+            if method or isinstance(node, _UNSUPPORTED) or function_name(node) == "columns":
                 raise QueryError(
                     f"{node.sql('duckdb')} is not supported on source rows. Write it out plainly."
                 )

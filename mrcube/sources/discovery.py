@@ -1,5 +1,6 @@
 """Find a table's files, and the key=value folders that they lie in."""
 
+import contextlib
 import glob
 import posixpath
 import re
@@ -93,16 +94,20 @@ def _constants(path: str, root: str) -> dict[str, str | None]:
 
 
 def _refuse_logged(root: str, entries: list[files.Entry], key: str) -> None:
-    table = _above_partitions(root)
-    paths = [entry.path[len(files.parent(table)) :] for entry in entries]
+    paths = [entry.path[len(files.parent(_above_partitions(root))) :] for entry in entries]
     # The path may point inside the table, past its log.
-    paths += [name for name in ("_delta_log", ".hoodie") if files.stat(files.join(table, name))]
-    for folder in (table, table.removesuffix("/data")):
-        if (log := files.stat(files.join(folder, "metadata"))) and log.is_folder:
-            paths += [entry.path for entry in files.listing(log.path)]
+    folder, below = root, ""
+    with contextlib.suppress(OSError):  # the folders above need not be ours to read
+        while folder != below:
+            paths += [
+                name for name in ("_delta_log", ".hoodie") if files.stat(files.join(folder, name))
+            ]
+            if below.endswith("/data") and (log := files.stat(files.join(folder, "metadata"))):
+                paths += [entry.path for entry in files.listing(log.path)]
+            folder, below = files.parent(folder), folder
     for kind, pattern in _LOGGED.items():
         if re.search(pattern, "\n".join(paths), re.MULTILINE):
             raise SourceError(
-                f"{key}.path: {table} is a {kind} table, whose files also hold deleted rows. "
-                "Export its current rows to Parquet, and build from those."
+                f"{key}.path: {root} is a {kind} table, or part of one, and its files also hold "
+                "deleted rows. Export its current rows to Parquet, and build from those."
             )

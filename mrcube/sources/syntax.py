@@ -51,6 +51,7 @@ class _Parser(DuckDBParser):
     _parse_disjunction = _noting(DuckDBParser._parse_disjunction)
     _parse_from = _noting(DuckDBParser._parse_from)
     _parse_function_call = _noting(DuckDBParser._parse_function_call)
+    _parse_lambda = _noting(DuckDBParser._parse_lambda)
     _parse_join = _noting(DuckDBParser._parse_join)
 
 

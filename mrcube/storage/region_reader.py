@@ -24,8 +24,8 @@ def footer_checksum(file: pa.NativeFile) -> str:
 
 
 class RegionReader:
-    def __init__(self, store: Store, region: Region) -> None:
-        self.store, self.region = store, region
+    def __init__(self, store: Store, region: Region, schema: pa.Schema) -> None:
+        self.store, self.region, self.schema = store, region, schema
 
     @cached_property
     def runs(self) -> dict[Cuboid, list[Run]]:
@@ -72,7 +72,11 @@ class RegionReader:
                 if len(cells) != footer.row_group(number).num_rows:
                     raise OSError("a row group is cut short")
                 pieces += [cells.slice(run.offset, run.cells) for run in together]
-        return pa.concat_tables(pieces)
+        cells = pa.concat_tables(pieces)
+        for position, field in enumerate(map(self.schema.field, columns)):
+            if pa.types.is_duration(field.type):  # Parquet keeps only their number
+                cells = cells.set_column(position, field, cells.column(position).cast(field.type))
+        return cells
 
     def cuboid(self, cuboid: Cuboid, columns: Sequence[str]) -> Iterator[pa.Table]:
         """The region's cells of one cuboid, a row group at a time."""
@@ -84,8 +88,7 @@ class RegionReader:
 
     @cached_property
     def _owners(self) -> list[str]:
-        fields = self.footer.schema.to_arrow_schema()
-        return [field.name for field in fields for _ in range(_leaf_count(field.type))]
+        return [field.name for field in self.schema for _ in range(_leaf_count(field.type))]
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[pa.NativeFile]:

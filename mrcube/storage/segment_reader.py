@@ -13,7 +13,9 @@ from mrcube.storage.store import Store
 class SegmentReader:
     def __init__(self, store: Store, segment: Segment) -> None:
         self.store, self.segment, self.manifest = store, segment, store.manifest(segment)
-        self.regions = [RegionReader(store, region) for region in self.manifest.regions]
+        self.regions = [
+            RegionReader(store, region, self.manifest.schema) for region in self.manifest.regions
+        ]
 
     @cached_property
     def cells(self) -> Counter[Cuboid]:

@@ -40,7 +40,9 @@ class Local:
         return None if info.type == fs.FileType.NotFound else _entry(info)
 
     def listing(self, folder: str, recursive: bool) -> list[Entry]:
-        found = self.arrow.get_file_info(fs.FileSelector(folder, allow_not_found=True, recursive=recursive))
+        found = self.arrow.get_file_info(
+            fs.FileSelector(folder, allow_not_found=True, recursive=recursive)
+        )
         return list(map(_entry, found))
 
     def open_input(self, path: str) -> pa.NativeFile:
@@ -81,7 +83,9 @@ class Local:
 
 
 def _entry(info: fs.FileInfo) -> Entry:
-    return Entry(info.path, info.size or 0, (info.mtime_ns or 0) / 1e9, info.type == fs.FileType.Directory)
+    return Entry(
+        info.path, info.size or 0, (info.mtime_ns or 0) / 1e9, info.type == fs.FileType.Directory
+    )
 
 
 class S3(Local):
@@ -105,7 +109,9 @@ class S3(Local):
         try:
             client.put_object(Bucket=bucket, Key=key, Body=data, IfNoneMatch="*")
         except (BotoCoreError, ClientError) as error:
-            if "PreconditionFailed" not in str(error) and "ConditionalRequestConflict" not in str(error):
+            if "PreconditionFailed" not in str(error) and "ConditionalRequestConflict" not in str(
+                error
+            ):
                 raise OSError(f"cannot write s3://{path}: {error}") from None
             # A put that is tried again after a lost reply finds its own object in the way.
             with contextlib.suppress(FileNotFoundError), self.open_input(path) as file:

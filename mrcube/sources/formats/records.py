@@ -2,6 +2,7 @@
 
 import csv
 import re
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -105,17 +106,17 @@ def _split(
     # that row is reported, unless the quote has swallowed it.
     probe = _PROBE + dialect.delimiter * width
     data += f"\n{probe}\n".encode()
-    closed, skipped, bad = False, 0, list[BadRow]()
+    closed, skipped, bad = False, list[int](), list[BadRow]()
 
     def odd_row(row: arrow_csv.InvalidRow) -> str:
-        nonlocal closed, skipped
+        nonlocal closed
         if row.text == probe:
             closed = True
         elif row.text.strip(f"{dialect.delimiter} \t") and _PROBE not in row.text:
             problem = f"it has {row.actual_columns} fields, not {width}: {row.text[:80]!r}"
-            bad.append(BadRow(row.number - 1 - skipped, problem))
+            bad.append(BadRow(row.number - 1 - len(skipped), problem))
             return "error"
-        skipped += 1
+        skipped.append(row.number)
         return "skip"
 
     try:
@@ -142,7 +143,7 @@ def _split(
         )
     except pa.ArrowInvalid as error:
         if not bad and (row := re.search(r"Row #(\d+).*invalid UTF8", str(error))):
-            raise UnicodeError(int(row[1]) - 1 - skipped) from None
+            raise UnicodeError(int(row[1]) - 1 - bisect_left(skipped, int(row[1]))) from None
         raise bad[0] if bad else error from None
     if not closed:
         raise OpenQuote(table)
