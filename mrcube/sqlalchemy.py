@@ -77,7 +77,7 @@ class CubeDialect(default.DefaultDialect):
     def get_columns(
         self, connection: Connection, table_name: str, schema: str | None = None, **_: Any
     ) -> list[Any]:
-        """The columns that a query can use: dimensions, derived ones, and those that measures read."""
+        """What a query can use: dimensions, derived ones, and those that measures read."""
         if not self.has_table(connection, table_name, schema):
             raise exc.NoSuchTableError(table_name)
         catalog = _catalog(connection)

@@ -53,7 +53,7 @@ class Job(MRJob, Generic[W]):
 
     @cached_property
     def plan(self) -> W:
-        return codec.loads(Path(self.options.plan).read_bytes(), Work | Build)  # type: ignore[arg-type]
+        return codec.loads(Path(self.options.plan).read_bytes(), Work | Build)  # type: ignore[arg-type, return-value]
 
     @property
     def reduces(self) -> bool:
@@ -115,8 +115,10 @@ class Job(MRJob, Generic[W]):
     def first_state(self, session: Session) -> W:
         """The state to start from when the job runs alone and no step has run before it."""
         raise errors.Error(
-            f"{self.step} works on a build that has begun. Run `mrcube step begin --definition YAML --out "
-            "CUBE --state FILE`, and then each job with --state FILE, as scripts/build_cube.sh does."
+            f"{self.step} works on a build that has begun. Run `mrcube step begin --definition "
+            "YAML --out "
+            "CUBE --state FILE`, and then each job with --state FILE, as scripts/build_cube.sh "
+            "does."
         )
 
     def summary(self, work: W) -> str:

@@ -126,7 +126,10 @@ class Cubing(Job[Build]):
         )
 
     def summary(self, build: Build) -> str:
-        return f"{sum(region.cells for region in build.regions):,} cells in {len(build.regions):,} regions"
+        return (
+            f"{sum(region.cells for region in build.regions):,} cells in {len(build.regions):,} "
+            "regions"
+        )
 
 
 if __name__ == "__main__":

@@ -147,8 +147,8 @@ def _too_many(build: Build, position: int, limit: int) -> BuildError:
         aggregate = build.layout.aggregates[build.identified[position - len(dimensions)]]
         return ids.too_many(", ".join(aggregate.arguments), limit)
     return BuildError(
-        f"the distinct values of {dimensions[position]!r} take more than the {limit >> 20} MB that a "
-        "task has for them. Raise task_memory_mb, or count them with a measure instead of making "
+        f"the distinct values of {dimensions[position]!r} take more than the {limit >> 20} MB that "
+        "a task has for them. Raise task_memory_mb, or count them with a measure instead of making "
         "them a dimension."
     )
 

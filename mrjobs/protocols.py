@@ -89,7 +89,7 @@ class ShuffleProtocol:
 
     def write(self, key: int, block: Block) -> bytes:
         order = b"".join(b".%08x" % n for n in block.order)
-        data = pybase64.b64encode(block.data)  # type: ignore[arg-type]
+        data = pybase64.b64encode(block.data)
         return b"\t".join([routed(key, self._reducers), b"-" + order, data])
 
 

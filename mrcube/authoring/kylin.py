@@ -1,4 +1,4 @@
-"""`mrcube import-kylin`: Apache Kylin's cube, model and table descs (2.x and 3.x) as a definition."""
+"""`mrcube import-kylin`: Kylin's cube, model and table descs (2.x and 3.x) as a definition."""
 
 import json
 import os
@@ -191,7 +191,8 @@ class _Importer:
             rules["max_dimensions"] = len(rules["mandatory"]) + sum(units[:cap])
             if units[0] > 1:
                 self.left.append(
-                    f"dim_cap {cap}: max_dimensions {rules['max_dimensions']} keeps all its cuboids, and more"
+                    f"dim_cap {cap}: max_dimensions {rules['max_dimensions']} keeps all its "
+                    "cuboids, and more"
                 )
         return {key: value for key, value in rules.items() if value}
 
@@ -215,7 +216,8 @@ class _Importer:
                 yield (f"{name}_measure" if name in dimensions else name), sql
             else:
                 self.left.append(
-                    f"the measure {measure['name']}: {function['expression']} of {', '.join(arguments)} has no equal"
+                    f"the measure {measure['name']}: {function['expression']} of "
+                    f"{', '.join(arguments)} has no equal"
                 )
 
     def reading(self, alias: str, data: str, encoding: str | None, folder: str) -> Desc:

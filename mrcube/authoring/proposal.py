@@ -1,4 +1,4 @@
-"""`mrcube init`: a definition that builds as it stands, proposed from the first rows of the data."""
+"""`mrcube init`: a definition that builds as it stands, proposed from a sample of the data."""
 
 import math
 import posixpath
@@ -78,7 +78,10 @@ def propose(source: str) -> str:
         "dimensions:",
     ]
     for name in (n for n in coded if n in dimensions or n in labels):
-        line = f"- {as_yaml(name)}  # {types.name_of(rows[name].type)}, {counted(len(coded[name].values), 'value')}"
+        line = (
+            f"- {as_yaml(name)}  # {types.name_of(rows[name].type)}, "
+            f"{counted(len(coded[name].values), 'value')}"
+        )
         lines.append(f"  {line}" if name in dimensions else f"  # {line}")
     lines += ["", "measures:", *_measures(amounts, rows, list(coded))]
     if hierarchies := _hierarchies({name: coded[name] for name in dimensions}, len(rows)):

@@ -17,8 +17,10 @@ def describe(plan: dict[str, Any]) -> str:
         f"{plan['expansion']:,.3g} times the source's {counted(plan['source_rows'], 'row')}",
         f"  {counted(kept, 'cuboid')}"
         + f", chosen from {defined:,} by max_expansion" * (kept < defined),
-        f"  {counted(len(splits), 'split')} of up to {counted(max(splits), 'row')}, {counted(plan['regions'], 'region')}",
-        f"  algorithm {plan['algorithm']}, {reason} (cells: {', '.join(f'{name} {n:,}' for name, n in shuffles.items())})",
+        f"  {counted(len(splits), 'split')} of up to {counted(max(splits), 'row')}, "
+        f"{counted(plan['regions'], 'region')}",
+        f"  algorithm {plan['algorithm']}, {reason} (cells: "
+        f"{', '.join(f'{name} {n:,}' for name, n in shuffles.items())})",
     ]
     cuboids, sizes = Counter(map(len, plan["cuboids"])), Counter[int]()
     for cuboid, size in zip(plan["cuboids"], plan["cuboid_cells"]):

@@ -38,21 +38,27 @@ def write_report(info: dict[str, Any], path: str) -> None:
             for s in latest
         ],
     }
-    totals = [
-        sum(segment[key] for segment in segments) for key in ("source_rows", "cells", "bytes")
-    ]
     page = Template(
         resources.files(__package__).joinpath("report.html").read_text("utf-8")
     ).substitute(
         name=html.escape(info["name"]),
-        totals=f"{counted(totals[0], 'source row')}, {counted(totals[1], 'cell')} in {counted(len(info['cuboids']), 'cuboid')}, "
-        f"{counted(len(segments), 'segment')}, {in_bytes(totals[2])}",
+        totals=_totals(info),
         dimensions=html.escape(", ".join(info["dimensions"])),
         measures=html.escape(", ".join(info["measures"].values())),
         data=json.dumps(data).replace("<", "\\u003c"),
         plotly=get_plotlyjs(),
     )
     files.write(path, page.encode())
+
+
+def _totals(info: dict[str, Any]) -> str:
+    segments = info["segments"]
+    rows, cells, size = (sum(s[key] for s in segments) for key in ("source_rows", "cells", "bytes"))
+    cuboids = counted(len(info["cuboids"]), "cuboid")
+    return (
+        f"{counted(rows, 'source row')}, {counted(cells, 'cell')} in {cuboids}, "
+        f"{counted(len(segments), 'segment')}, {in_bytes(size)}"
+    )
 
 
 def _label(segment: dict[str, Any]) -> str:
@@ -62,8 +68,10 @@ def _label(segment: dict[str, Any]) -> str:
 def _summary(segment: dict[str, Any]) -> str:
     build = segment["build"]
     return (
-        f"{counted(segment['source_rows'], 'row')} in {sum(step['seconds'] for step in build['steps']):.1f} s. "
-        f"The {build['algorithm']} cut shuffled {counted(build['shuffled_cells'], 'cell')}, {in_bytes(build['shuffled_bytes'])}."
+        f"{counted(segment['source_rows'], 'row')} in "
+        f"{sum(step['seconds'] for step in build['steps']):.1f} s. "
+        f"The {build['algorithm']} cut shuffled {counted(build['shuffled_cells'], 'cell')}, "
+        f"{in_bytes(build['shuffled_bytes'])}."
     )
 
 
@@ -81,7 +89,7 @@ def _bars(name: str, colour: str, y: list[Any], **more: Any) -> Figure:
 
 
 def _timeline(segment: dict[str, Any]) -> Figure:
-    """A band for each step, and under it a thin bar for each task, so that a slow one stands out."""
+    """A band for each step, with a thin bar for each task, so that a slow one stands out."""
     steps = segment["build"]["steps"]
     zero, ticks, top = steps[0]["started"], [], 0.0
     bars: dict[str, list[tuple[float, float, float, float, str]]] = {

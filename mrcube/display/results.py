@@ -65,4 +65,7 @@ def _json(column: str, is_number: bool) -> str:
     if not is_number:
         return f"coalesce(to_json({column})::VARCHAR, 'null')"
     digits = f"{column}::VARCHAR"
-    return f"coalesce(if(isfinite({column}::DOUBLE), regexp_replace({digits}, '^(-?)[.]', '\\10.'), '\"' || {digits} || '\"'), 'null')"
+    return (
+        f"coalesce(if(isfinite({column}::DOUBLE), regexp_replace({digits}, '^(-?)[.]', '\\10.'), "
+        f"'\"' || {digits} || '\"'), 'null')"
+    )

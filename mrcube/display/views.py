@@ -25,7 +25,10 @@ def views(version: Version, readers: SegmentReaders, engine: str) -> str:
     stored = ", ".join(name(column) for column, each in layout.columns.items() if each.is_scalar)
     if engine == "duckdb":
         listed = ",\n  ".join(literal(glob.escape(path)) for path in paths)
-        cells = f"SELECT {keys}, {stored}\nFROM read_parquet([\n  {listed}\n], union_by_name = true, hive_partitioning = false)"
+        cells = (
+            f"SELECT {keys}, {stored}\nFROM read_parquet([\n  {listed}\n], union_by_name = true, "
+            "hive_partitioning = false)"
+        )
     else:
         escaped = (re.sub(r"[][{}*?\\]", r"\\\g<0>", path) for path in paths)
         cells = "\nUNION ALL\n".join(

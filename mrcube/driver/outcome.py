@@ -42,7 +42,8 @@ class Outcome:
         segment = self.segment
         ranged = f" {segment.label}" if segment.start else ""
         lines = [
-            f"{'Merged' if self.steps[0].name == 'unpack' else 'Built'} {self.name}{ranged} in {sum(step.seconds for step in self.steps):.1f} s: {self.path}",
+            f"{'Merged' if self.steps[0].name == 'unpack' else 'Built'} {self.name}{ranged} in "
+            f"{sum(step.seconds for step in self.steps):.1f} s: {self.path}",
             f"  {counted(segment.source_rows, 'row')} became {counted(segment.cells, 'cell')} in "
             f"{counted(self.cuboids, 'cuboid')}, {in_bytes(segment.bytes)}",
             f"  {self.algorithm}: {counted(self.splits, 'split')} shuffled "

@@ -35,8 +35,8 @@ def publish(build: Build, session: Session) -> Build:
         files.sync(store.path(path))
     segment = Segment(
         id=build.id,
-        start=build.window and build.window.start,
-        stop=build.window and build.window.stop,
+        start=build.window.start if build.window else None,
+        stop=build.window.stop if build.window else None,
         source_rows=build.source_rows,
         cells=sum(region.cells for region in build.regions),
         bytes=sum(file.bytes for file in kept.values()),

@@ -134,7 +134,7 @@ def _sorted(key: Vector, space: int) -> tuple[Vector, Vector]:
     if bits > 64:
         order = np.argsort(key, kind="stable")
         return order, key.take(order)
-    packed = key.astype(np.uint32 if bits <= 32 else np.uint64)
+    packed: Vector = key.astype(np.uint32 if bits <= 32 else np.uint64)
     packed <<= shift
     packed |= np.arange(len(key), dtype=packed.dtype)
     packed.sort()

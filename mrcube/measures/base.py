@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeAlias
 
 import pyarrow as pa
 
@@ -14,7 +14,7 @@ from mrcube.errors import DefinitionError
 
 _TOKEN = re.compile(r"'[^']*'|\"[^\"]*\"|[(\[{,}\])]")
 
-State = pa.Array
+State: TypeAlias = pa.Array
 """One entry per cell, in whatever type suits the aggregate."""
 
 

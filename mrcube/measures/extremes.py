@@ -25,6 +25,7 @@ class Extreme(Aggregate):
         return self.restore(inputs[0])
 
     def fold(self, state: State, groups: Groups) -> State:
+        ufunc: np.ufunc
         if pa.types.is_floating(state.type):
             ufunc, start = (np.maximum, -np.inf) if self.greatest else (np.fmin, np.nan)
             return groups.reduce_valid(ufunc, state, to_numpy(state).dtype, start)

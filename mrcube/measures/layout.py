@@ -17,7 +17,7 @@ class Layout:
 
     @staticmethod
     def of(definition: Definition) -> "Layout":
-        columns, measures = {}, {}
+        columns, measures = dict[str, Aggregate](), dict[Aggregate, str]()
         for name, sql in definition.measures.items():
             try:
                 measure = registry.parse(sql)

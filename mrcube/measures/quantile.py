@@ -51,9 +51,22 @@ def _merged(sketches: Sequence[bytes]) -> Any:
     return digest
 
 
+def _quantile(digest: Any, rank: float) -> float:
+    """Inverts the library's `get_rank`, which errs a tenth as much as its `get_quantile` does."""
+    if digest.get_total_weight() <= _COMPRESSION or rank in (0, 1):
+        return digest.get_quantile(rank)
+    low, high = (digest.get_quantile(min(max(rank + step, 0), 1)) for step in (-0.05, 0.05))
+    for _ in range(52):
+        middle = low / 2 + high / 2
+        low, high = (middle, high) if digest.get_rank(middle) < rank else (low, middle)
+    return high
+
+
 def _quantiles(groups: pa.ListArray, ranks: pa.ListArray) -> pa.Array:
     digests = zip(map(_merged, present(groups)), ranks.to_pylist())
-    found = [None if d.is_empty() else list(map(d.get_quantile, wanted)) for d, wanted in digests]
+    found = [
+        None if d.is_empty() else [_quantile(d, rank) for rank in wanted] for d, wanted in digests
+    ]
     return pa.array(found, pa.list_(pa.float64()))
 
 

@@ -14,7 +14,7 @@ from mrcube.measures.base import Aggregate, State
 
 
 class Sketched(Aggregate):
-    """A cell holds its raw items while they are few, which fold as flat arrays, and then a sketch."""
+    """A cell holds raw items, which fold as flat arrays, until they are many: then a sketch."""
 
     nullable = False
     most_items: ClassVar[int]

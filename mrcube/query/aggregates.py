@@ -134,10 +134,16 @@ class Aggregates:
                 lacks += f" If an estimate will do, ask for {instead}."
             elif not measure:
                 line = f"{function}({needs.readable(call.arguments[0])})"
-                return f"{lacks} It cannot be rolled up exactly. Ask for {instead}, after you add{_line(line)}"
+                return (
+                    f"{lacks} It cannot be rolled up exactly. Ask for {instead}, after you "
+                    f"add{_line(line)}"
+                )
         if measure:
             return f"{lacks} Add{_line(written)}"
-        return f"{lacks} {call.function} cannot be rolled up from cells. A cube can store: {', '.join(FUNCTIONS)}."
+        return (
+            f"{lacks} {call.function} cannot be rolled up from cells. A cube can store: "
+            f"{', '.join(FUNCTIONS)}."
+        )
 
 
 def _line(measure: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
+from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from mrcube.definition import names
 from mrcube.definition.names import quote
@@ -92,7 +93,7 @@ class Catalog:
     def describe(
         self, text: str, parameters: Mapping[str, Any], joined: Collection[str]
     ) -> list[tuple[str, str]]:
-        """The name and type of each result column, as on the raw tables. Finds ordinary mistakes."""
+        """Each result column's name and type, as on the raw tables. Finds ordinary mistakes."""
         with self.database.cursor() as cursor:
             for name in (self.definition.name, *joined):
                 fields = {
@@ -117,18 +118,18 @@ class Catalog:
         def call(*columns: pa.ChunkedArray) -> pa.Array:
             return function.call(*map(whole, columns))
 
-        parameters = list(map(duckdb.sqltype, function.parameters))
+        parameters = list[Any](map(duckdb.sqltype, function.parameters))
         self.database.create_function(
             function.name,
             call,
             parameters,
             duckdb.sqltype(function.returns),
-            type="arrow",
-            null_handling="special",
+            type=PythonUDFType.ARROW,
+            null_handling=FunctionNullHandling.SPECIAL,
         )
 
     def _is_aggregate(self, function: str, arguments: int) -> bool:
-        """Ask DuckDB, so that no aggregate, of this version or a later one, runs on cells unseen."""
+        """Ask DuckDB, so that no aggregate, even one added later, runs on cells unseen."""
         call = f"{quote(function)}({', '.join(['NULL'] * arguments)})"
         try:
             with self.database.cursor() as cursor:

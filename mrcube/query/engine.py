@@ -1,4 +1,4 @@
-"""Answer SQL from one version of a cube: check it, rewrite it, read cells, and let DuckDB finish."""
+"""Answer SQL from one version of a cube: check, rewrite, read cells, and let DuckDB finish."""
 
 from dataclasses import dataclass
 
@@ -71,7 +71,8 @@ class Engine:
         for reading in plan.readings:
             lines.append(
                 f"{reading.scan.table}: cuboid ({', '.join(reading.cuboid_names)}), "
-                f"{len(reading.segments):,} of {counted(len(self.catalog.version.segments), 'segment')}, "
+                f"{len(reading.segments):,} of "
+                f"{counted(len(self.catalog.version.segments), 'segment')}, "
                 f"{counted(reading.cells, 'cell')}, {in_bytes(reading.bytes)}"
             )
         return "\n".join([*lines, "", plan.sql])

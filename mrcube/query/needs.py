@@ -1,5 +1,6 @@
 """What SQL over the flat table needs of the cube, and what to say when the cube lacks it."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -14,19 +15,20 @@ parsed = lru_cache(1024)(Sql)
 """Shared, so never to be edited."""
 
 
-def marked(text: str, mark: str) -> list[str]:
-    """The flat (@) or stored (#) columns that rewritten SQL names."""
-    found = (column.parts[0].name for column in parsed(text).tree.find_all(exp.Column))
+def marked(texts: Iterable[str], mark: str) -> list[str]:
+    """The flat (@) or stored (#) columns that pieces of rewritten SQL name."""
+    columns = (column for text in texts for column in parsed(text).tree.find_all(exp.Column))
+    found = (column.parts[0].name for column in columns)
     return list(dict.fromkeys(name[1:] for name in found if name.startswith(mark)))
 
 
 def is_available(text: str, catalog: Catalog) -> bool:
-    """Whether the expression is the same for all the rows of any cell that has enough dimensions."""
-    return all(column in catalog.hosts for column in marked(text, "@"))
+    """Whether the expression is the same for all the rows of a base cell."""
+    return all(column in catalog.hosts for column in marked([text], "@"))
 
 
 def require(text: str, catalog: Catalog) -> None:
-    for column in marked(text, "@"):
+    for column in marked([text], "@"):
         if column not in catalog.hosts:
             listed = ", ".join(map(as_yaml, [*catalog.definition.dimensions, column]))
             raise QueryError(

@@ -97,8 +97,9 @@ def _lookup_of(catalog: Catalog, join: exp.Join) -> str:
         or (join.side, join.kind) not in (("", ""), ("", "INNER"), ("LEFT", ""), ("LEFT", "OUTER"))
     ):
         raise QueryError(
-            f"before it is aggregated, {catalog.definition.name} can be joined only to its lookups, "
-            "with JOIN or LEFT JOIN. Aggregate each side in a subquery, and join the results."
+            f"before it is aggregated, {catalog.definition.name} can be joined only to its "
+            "lookups, with JOIN or LEFT JOIN. Aggregate each side in a subquery, and join the "
+            "results."
         )
     return lookup
 

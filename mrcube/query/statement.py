@@ -55,8 +55,8 @@ def admit(
     wanted = {name.lower() for name in statements[0].named_parameters}
     if wanted - values.keys() or (values.keys() - wanted and not isinstance(given, Mapping)):
         raise QueryError(
-            f"the SQL takes the parameters {sorted(wanted)}, and was given {sorted(values)}. Pass a "
-            "list for ? and $1, or a mapping for $name."
+            f"the SQL takes the parameters {sorted(wanted)}, and was given {sorted(values)}. Pass "
+            "a list for ? and $1, or a mapping for $name."
         )
     return _named(parsed) if wanted else parsed, {
         f"p{name}": value for name, value in values.items()

@@ -1,7 +1,8 @@
-"""GROUP BY key ORDER BY sum(x) DESC LIMIT k, where the key is in a top_n measure and no dimension."""
+"""GROUP BY key ORDER BY sum(x) DESC LIMIT k, from a top_n measure on the key."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
@@ -11,7 +12,6 @@ from mrcube.errors import QueryError
 from mrcube.measures.top import Top
 from mrcube.query import needs
 from mrcube.query.aggregates import Aggregates, Call
-from mrcube.query.catalog import stored
 
 APPROXIMATE = "approx_sum"
 
@@ -29,15 +29,11 @@ class Ranking:
         table, proven = self.aggregate.leaders(whole(cells), self.count, self.ties_matter)
         if not (proven or self.approximate):
             raise QueryError(
-                f"{self.column} keeps {self.aggregate.n} keys a cell, and here they do not prove the "
-                f"top {self.count}. Raise its n and build again, ask for fewer, or write "
+                f"{self.column} keeps {self.aggregate.n} keys a cell, and here they do not prove "
+                f"the top {self.count}. Raise its n and build again, ask for fewer, or write "
                 f"{APPROXIMATE}() in place of sum() to accept an estimate."
             )
         return table
-
-    @property
-    def sum(self) -> str:
-        return f"sum({stored('sum')})"
 
 
 def ranking_of(
@@ -45,9 +41,9 @@ def ranking_of(
     calls: dict[int, Call],
     keys: list[str],
     aggregates: Aggregates,
-    number: Callable[[exp.Expr | None], int | None],
+    parameters: Mapping[str, Any],
 ) -> Ranking | None:
-    """How top_n answers this SELECT. `keys` are the columns that it names outside WHERE and calls."""
+    """How top_n answers this SELECT. `keys` are the columns that it selects or groups on."""
     values = {_summed(call) for call in calls.values()}
     if (
         len(set(keys)) != 1
@@ -62,10 +58,11 @@ def ranking_of(
         return None
     column = aggregates.catalog.layout.column_of(found)
     order, limit, offset = (select.args.get(clause) for clause in ("order", "limit", "offset"))
-    count, skipped = number(limit and limit.expression), number(offset.expression) if offset else 0
+    count = _number(limit and limit.expression, parameters)
+    skipped = _number(offset.expression, parameters) if offset else 0
     first = order.expressions[0] if order else None
     if (
-        first is None
+        not (order and limit and first)
         or not first.args.get("desc")
         or first.args.get("nulls_first")
         or id(_item(first.this, select)) not in calls
@@ -83,6 +80,12 @@ def ranking_of(
         )
     approximate = all(call.function == APPROXIMATE for call in calls.values())
     return Ranking(found, keys[0], column, count + skipped, len(order.expressions) > 1, approximate)
+
+
+def _number(node: exp.Expr | None, parameters: Mapping[str, Any]) -> int | None:
+    """A whole number, written out or passed as a parameter."""
+    value = parameters.get(node.name) if isinstance(node, exp.Placeholder) else None
+    return int(node.name) if node and node.is_int else value if isinstance(value, int) else None
 
 
 def _summed(call: Call) -> str | None:

@@ -125,7 +125,7 @@ class _Binder:
             else:
                 arguments[text] = name = f"__argument{number}"
                 computed[name] = self.compute(name, expression)
-        condition = self.filter and self.compute("__filter", self.filter)
+        condition = self.compute("__filter", self.filter) if self.filter else None
         if self.filter and self.types["__filter"] != pa.bool_():
             raise DefinitionError(
                 "source.filter: this is not a condition. Write one such as x > 0."
@@ -256,8 +256,8 @@ def _snapshots(
     for name, column in derived.items():
         if column in dimensions or not (hosts := hosts_of(column, dimensions, joins)):
             raise DefinitionError(
-                f"derived: {name!r} must be a column of a lookup whose keys are all dimensions, and "
-                "no dimension itself. Add the keys to dimensions, or move it there."
+                f"derived: {name!r} must be a column of a lookup whose keys are all dimensions, "
+                "and no dimension itself. Add the keys to dimensions, or move it there."
             )
         by_hosts.setdefault(tuple(map(dimensions.index, hosts)), []).append(column)
     return tuple(Snapshot(hosts, tuple(columns)) for hosts, columns in by_hosts.items())

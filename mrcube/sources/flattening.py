@@ -85,9 +85,9 @@ def flatten(
             rows = within(rows, window)
         if window and (nulls := plain(whole(rows[window.column])).null_count):
             raise SourceError(
-                f"{chunk[0].path}{' or a file after it' * (len(chunk) > 1)}: {window.column} is NULL "
-                f"in {nulls:,} or more rows, which would belong to no segment. Give them a date "
-                "with coalesce() under columns, or leave them out with source.filter: "
+                f"{chunk[0].path}{' or a file after it' * (len(chunk) > 1)}: {window.column} is "
+                f"NULL in {nulls:,} or more rows, which would belong to no segment. Give them a "
+                "date with coalesce() under columns, or leave them out with source.filter: "
                 f"{window.column} IS NOT NULL."
             )
         if len(rows):

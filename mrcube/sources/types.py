@@ -19,7 +19,9 @@ _NAMED = {
 _SYNONYMS = {
     **dict.fromkeys(["string", "varchar"], "text"),
     **dict.fromkeys(["int", "bigint"], "integer"),
-    **{"float": "double", "bool": "boolean", "datetime": "timestamp"},
+    "float": "double",
+    "bool": "boolean",
+    "datetime": "timestamp",
 }
 _DECIMAL = re.compile(r"(?:decimal|numeric)\( *(\d+) *(?:, *(\d+) *)?\)")
 

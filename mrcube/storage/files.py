@@ -8,7 +8,7 @@ from functools import cache
 import pyarrow as pa
 
 from mrcube.errors import StorageError
-from mrcube.storage.systems import S3, Hdfs, Local
+from mrcube.storage.systems import S3, FileSystem, Hdfs
 from mrcube.storage.systems import Entry as Entry
 from mrcube.storage.systems import unique_name as unique_name
 
@@ -43,11 +43,11 @@ def parent(path: str) -> str:
 
 
 @cache
-def _system(scheme: str, host: str) -> Local:
-    return Hdfs(host) if scheme == "hdfs" else S3(host) if scheme == "s3" else Local()
+def _system(scheme: str, host: str) -> FileSystem:
+    return Hdfs(host) if scheme == "hdfs" else S3(host) if scheme == "s3" else FileSystem()
 
 
-def _locate(path: str) -> tuple[Local, str]:
+def _locate(path: str) -> tuple[FileSystem, str]:
     if is_local(path):
         return _system("", ""), path
     scheme, _, rest = path.partition("://")
@@ -95,7 +95,7 @@ def copy(path: str, target: str) -> None:
 
 
 def read_batch(path: str) -> pa.RecordBatch:
-    """A file from `write_batch`. Local ones are mapped, so unread columns cost nothing."""
+    """A file from `write_batch`. FileSystem ones are mapped, so unread columns cost nothing."""
     with pa.memory_map(path) if is_local(path) else open_input(path) as file:
         return pa.ipc.open_stream(file).read_next_batch()
 

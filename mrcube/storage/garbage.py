@@ -22,7 +22,10 @@ class Collected:
 
     def __str__(self) -> str:
         later = f" Kept {counted(self.spared, 'folder')} that a reader or a build may be using."
-        return f"Deleted {counted(self.files, 'file')}, {in_bytes(self.bytes)}.{later * bool(self.spared)}"
+        return (
+            f"Deleted {counted(self.files, 'file')}, "
+            f"{in_bytes(self.bytes)}.{later * bool(self.spared)}"
+        )
 
 
 def collect(store: Store, keep_seconds: float) -> Collected:

@@ -22,8 +22,8 @@ _MOST_IDS = 1 << 32
 
 def too_many(name: str, max_bytes: int) -> BuildError:
     return BuildError(
-        f"the distinct values of {name} take more than the {max_bytes >> 20} MB that a task has for "
-        "them. Raise task_memory_mb, or count them with approx_count_distinct."
+        f"the distinct values of {name} take more than the {max_bytes >> 20} MB that a task has "
+        "for them. Raise task_memory_mb, or count them with approx_count_distinct."
     )
 
 

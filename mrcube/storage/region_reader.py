@@ -45,7 +45,7 @@ class RegionReader:
             return pq.read_metadata(file)
 
     def bounds(self, run: Run, column: int) -> tuple[Any, Any]:
-        """The least and the greatest value in a run's row group, or None where it is not recorded."""
+        """The least and the greatest value in a run's row group, or None if not recorded."""
         known = self.footer.row_group(run.row_group).column(column).statistics
         return (known.min, known.max) if known and known.has_min_max else (None, None)
 
@@ -83,7 +83,7 @@ class RegionReader:
         return (self.read([run], columns) for run in self.runs.get(cuboid, ()))
 
     def _leaves(self, columns: Sequence[str]) -> list[int]:
-        """Parquet's own columns, by position, because its reader takes a dot in a name for a path."""
+        """Parquet's own columns, by position: its reader takes a dot in a name for a path."""
         return [n for name in columns for n, owner in enumerate(self._owners) if owner == name]
 
     @cached_property

@@ -1,6 +1,7 @@
 """Write cells to a region file, shaped like the result of GROUP BY CUBE."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -40,17 +41,15 @@ def write_region(
     # Queries skip row groups by the dimensions that cells are sorted on first.
     sorted_on = [schema.names[position] for position in (0, *(1 + d for d in key_order[:2]))]
     runs = []
-    with files.open_output(store.path(path)) as sink:
-        with _writer(sink, physical, len(dictionaries), sorted_on) as writer:
-            for number, pieces in enumerate(_row_groups(cuboids)):
-                table = pa.Table.from_arrays(
-                    _columns(pieces, schema, layout, dictionaries), schema=physical
-                )
-                writer.write_table(table, row_group_size=len(table))
-                offsets = np.cumsum([0, *map(len, pieces)]).tolist()
-                runs += [
-                    Run(p.cuboid, number, offset, len(p)) for p, offset in zip(pieces, offsets)
-                ]
+    with (
+        files.open_output(store.path(path)) as sink,
+        _writer(sink, physical, len(dictionaries), sorted_on) as writer,
+    ):
+        for number, pieces in enumerate(_row_groups(cuboids)):
+            columns = _columns(pieces, schema, layout, dictionaries)
+            writer.write_table(pa.Table.from_arrays(columns, schema=physical), 2 * _MOST_CELLS)
+            offsets = accumulate(map(len, pieces), initial=0)
+            runs += [Run(p.cuboid, number, offset, len(p)) for p, offset in zip(pieces, offsets)]
     with files.open_input(store.path(path)) as written:
         footer = footer_checksum(written)
     region = Region(store.measure(path), footer, tuple(runs))

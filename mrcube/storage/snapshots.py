@@ -1,4 +1,4 @@
-"""The values that derived columns had when a segment was built, by the dimensions that decide them."""
+"""The values that derived columns had when a segment was built, by their host dimensions."""
 
 from collections.abc import Sequence
 

@@ -31,9 +31,10 @@ def unique_name() -> str:
     return uuid.uuid4().hex[:12]
 
 
-class Local:
-    def __init__(self) -> None:
-        self.arrow = fs.LocalFileSystem()
+class FileSystem:
+    """Local disk. S3 and HDFS override what they do another way."""
+
+    arrow = fs.LocalFileSystem()
 
     def stat(self, path: str) -> Entry | None:
         info = self.arrow.get_file_info(path)
@@ -88,7 +89,7 @@ def _entry(info: fs.FileInfo) -> Entry:
     )
 
 
-class S3(Local):
+class S3(FileSystem):
     """Paths are bucket/key."""
 
     def __init__(self, bucket: str) -> None:
@@ -123,7 +124,7 @@ class S3(Local):
         """An object is durable once it is closed."""
 
 
-class Hdfs(Local):
+class Hdfs(FileSystem):
     """Through hdfs-native, which needs no JVM."""
 
     def __init__(self, address: str) -> None:

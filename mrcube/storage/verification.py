@@ -43,11 +43,15 @@ class Verdict:
             command = shlex.join(["mrcube", "build", str(self.definition), "--out", self.path])
             ranged = f" {segments.flags(*segments.ends(segment))}" if segment.start else ""
             lines += [
-                f"{segment.label} was built from {counted(segment.source_rows, 'row')}, and the source now has {rows:,}:",
+                f"{segment.label} was built from {counted(segment.source_rows, 'row')}, and the "
+                f"source now has {rows:,}:",
                 f"  {command}{ranged}{' --force' * (not rows)}",
             ]
         cells = sum(segment.cells for segment in self.version.segments)
-        summary = f"{counted(len(self.version.segments), 'segment')} and {counted(cells, 'cell')} are sound"
+        summary = (
+            f"{counted(len(self.version.segments), 'segment')} and {counted(cells, 'cell')} are "
+            "sound"
+        )
         return "\n".join(lines) or summary + (", and match the source." if self.definition else ".")
 
 
@@ -122,7 +126,10 @@ def _disagreements(reader: SegmentReader, shape: Shape) -> Iterator[str]:
         for name, ours, theirs in zip(columns, grand_total(cuboid), base):
             if not _agree(ours, theirs, magnitudes[name]):
                 listed = ", ".join(shape.definition.dimensions[d] for d in dimensions_of(cuboid))
-                yield f"{segment.label}: {name} is {ours} in the cuboid ({listed}), and {theirs} in the base."
+                yield (
+                    f"{segment.label}: {name} is {ours} in the cuboid ({listed}), and {theirs} in "
+                    "the base."
+                )
 
 
 def _total(aggregate: Aggregate, state: pa.Array) -> pa.Array:

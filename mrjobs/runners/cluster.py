@@ -69,7 +69,7 @@ class ClusterRunner(MRJobRunner):
         return options
 
     def _uploaded(self, archive: str) -> str:
-        """mrjob would upload a local archive for each job. In scratch, it serves the whole build."""
+        """mrjob would upload a local archive for each job. In scratch, it serves them all."""
         path, mark, name = archive.partition("#")
         if not files.is_local(path):
             return archive
@@ -79,6 +79,9 @@ class ClusterRunner(MRJobRunner):
         if not (entry := files.stat(remote)) or entry.size != os.path.getsize(path):
             files.copy(path, remote)
         return remote + mark + name
+
+    def get_hadoop_version(self) -> str:
+        return "3"  # asking costs a JVM, and mrjob only wants to know that it is past 1
 
     def _wd_filenames_must_match(self) -> bool:
         return False  # or mrjob downloads a remote archive, only to upload it under another name

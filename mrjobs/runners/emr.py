@@ -56,9 +56,9 @@ class EmrRunner(ClusterRunner, EMRJobRunner):
             "StateChangeReason", {}
         ).get("Message")
         return (
-            f"the step {self._step_ids[-1]} on {self._cluster_id} is {status['State']} ({details}). "
-            f"Check that the nodes have mrcube under {' '.join(self._task_python_bin())}, and set "
-            "--cloud-log-dir to keep their logs"
+            f"the step {self._step_ids[-1]} on {self._cluster_id} is {status['State']} "
+            f"({details}). Check that the nodes have mrcube under "
+            f"{' '.join(self._task_python_bin())}, and set --cloud-log-dir to keep their logs"
         )
 
     def _stop_steps(self) -> None:
@@ -71,7 +71,10 @@ class EmrRunner(ClusterRunner, EMRJobRunner):
                 StepCancellationOption="TERMINATE_PROCESS",
             )
             tag = shlex.quote(self._opts["jobconf"]["mapreduce.job.tags"])
-            script = f"yarn application -list -appTags {tag} | grep -o '^application_[0-9_]*' | xargs -r yarn application -kill"
+            script = (
+                f"yarn application -list -appTags {tag} | grep -o '^application_[0-9_]*' | xargs "
+                "-r yarn application -kill"
+            )
             command = {"Jar": "command-runner.jar", "Args": ["bash", "-c", script]}
             step = {"Name": "mrcube: stop", "ActionOnFailure": "CONTINUE", "HadoopJarStep": command}
             client.add_job_flow_steps(JobFlowId=self._cluster_id, Steps=[step])

@@ -39,7 +39,8 @@ class _Installation(HadoopJobRunner):
     def check(self) -> None:
         if not shutil.which(self.get_hadoop_bin()[0]):
             raise Error(
-                "there is no `hadoop` command. Put it on PATH, set HADOOP_HOME, or pass --hadoop-bin."
+                "there is no `hadoop` command. Put it on PATH, set HADOOP_HOME, or pass "
+                "--hadoop-bin."
             )
         jar = self.get_hadoop_streaming_jar()
         if not jar or not files.stat(files.absolute(jar)):
@@ -58,9 +59,6 @@ class HadoopRunner(ClusterRunner, HadoopJobRunner):
         system.add_fs("local", LocalFilesystem())
         return system
 
-    def get_hadoop_version(self) -> str:
-        return "3"  # asking costs a JVM, and mrjob only wants to know that it is past 1
-
     def _run_job_in_hadoop(self) -> None:
         """mrjob's own leaves the job running on YARN when the driver is stopped."""
         job, lines = None, []
@@ -77,7 +75,8 @@ class HadoopRunner(ClusterRunner, HadoopJobRunner):
                 for line in client.stdout:
                     log.info(line.rstrip())
                     lines.append(line)
-                    job = job or (found := _JOB.search(line)) and found[0]
+                    if not job and (found := _JOB.search(line)):
+                        job = found[0]
                     if shares := _SHARES.search(line):
                         self.session.advanced(min(int(shares[1]) + int(shares[2]), 199) / 200)
             except BaseException:
@@ -98,8 +97,8 @@ class HadoopRunner(ClusterRunner, HadoopJobRunner):
         """For when no task lived to leave its own error."""
         if _NO_PYTHON.search(output):
             return (
-                f"the tasks could not start mrcube with {' '.join(self._task_python_bin())}. Install "
-                "it on every node, or pack it with scripts/pack_env.sh and pass --archives "
+                f"the tasks could not start mrcube with {' '.join(self._task_python_bin())}. "
+                "Install it on every node, or pack it with scripts/pack_env.sh and pass --archives "
                 "env.tar.gz#env --python-bin env/bin/python"
             )
         cause = _CAUSE.search(output)

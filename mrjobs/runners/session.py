@@ -118,7 +118,7 @@ class Session:
             except Exception as error:
                 raise _cause(error, failures) from None
         files.remove(failures)  # of attempts that were tried again
-        reports.of("map", Any, range(tasks))  # type: ignore[arg-type]
+        reports.of("map", Any, range(tasks))
         self._tasks += [report.task for report in reports.all]
         return reports
 

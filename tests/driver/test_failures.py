@@ -131,7 +131,7 @@ def test_a_disk_that_fills_leaves_the_old_cube(written, tmp_path, monkeypatch):
         tree(tmp_path / "cube"),
         iter(range(written)),
     )
-    opened = systems.Local.open_output
+    opened = systems.FileSystem.open_output
 
     def open_output(system, path):
         if next(room, None) is None or ".draft" in path:
@@ -139,7 +139,7 @@ def test_a_disk_that_fills_leaves_the_old_cube(written, tmp_path, monkeypatch):
         return opened(system, path)
 
     with monkeypatch.context() as patch, pytest.raises((mrcube.Error, OSError), match="No space"):
-        patch.setattr(systems.Local, "open_output", open_output)
+        patch.setattr(systems.FileSystem, "open_output", open_output)
         build(definition(path), tmp_path / "cube")
     assert_cube_equals(cube, sales())
     assert set(before) <= set(tree(tmp_path / "cube"))

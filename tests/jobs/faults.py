@@ -9,7 +9,7 @@ from mrjobs import cubing, redistribute
 
 def failing_once(method):
     def run(job, key, value):
-        attempt = os.environ["mapreduce_task_attempt_id"]
+        attempt = os.environ["mapreduce_task_attempt_id"]  # noqa: SIM112
         for pair in method(job, key, value):
             yield pair
             if attempt.endswith("_000000_0"):

@@ -118,7 +118,7 @@ def test_sigterm_stops_the_step_and_ends_only_a_cluster_of_our_own(
         time.sleep(0.5)
         driver.send_signal(signal.SIGTERM)
         assert driver.wait(60) == 130
-    assert states(cloud) == (["WAITING"] if borrowed else ["WAITING", "TERMINATED"])
+    assert states(cloud) == (["RUNNING"] if borrowed else ["WAITING", "TERMINATED"])
     if borrowed:
         assert cancelled == [steps[0].id]
         assert "yarn application -kill" in cloud.backend.clusters[bystander].steps[-1].args[-1]

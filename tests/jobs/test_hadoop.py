@@ -132,7 +132,7 @@ def test_a_failed_task_gives_its_own_error(options, message, hdfs):
             definition(f"{hdfs}/t.csv", ["d"], {"s": "sum(x)"}),
             f"{hdfs}/cube",
             "hadoop",
-            runner_options=[*options, "-Dmapreduce.map.maxattempts=1"],
+            runner_options=[*options, "-Dmapreduce.map.maxattempts=2"],
         )
     assert "java" not in str(caught.value)
 

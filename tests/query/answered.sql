@@ -36,3 +36,5 @@ SELECT extract(dow FROM day), day::TEXT, -store, count(*) FROM t WHERE day >= TI
 SELECT string_agg(DISTINCT region, ',' ORDER BY region), bool_or(store > 3) FROM t;
 SELECT count(*) FROM t WHERE year(day) = 2024 AND ('2024-01-08' <= day OR day IN ('2024-01-01', NULL));
 SELECT 42, sum(n) FROM range(4) r(n);
+WITH top AS (SELECT store, count(*) AS weight FROM t GROUP BY 1) SELECT count(*) FROM t WHERE store IN (SELECT store FROM top WHERE weight > 200);
+SELECT store, count(*) FROM (SELECT store + 1 AS store FROM t a WHERE EXISTS (SELECT 1 WHERE a.store > 3)) GROUP BY 1;

@@ -43,3 +43,4 @@ INSTALL httpfs; -- one SELECT
 SET enable_external_access = true; -- one SELECT
 DESCRIBE t; -- one SELECT
 PRAGMA version; -- one SELECT
+SELECT max(store) FROM (SELECT store + 1 AS store FROM t WHERE EXISTS (SELECT 1 WHERE store > 3)); -- table.column

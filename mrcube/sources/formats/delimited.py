@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,7 +26,7 @@ _CODED = pa.dictionary(pa.int32(), pa.string())
 
 
 class Csv(Format):
-    extensions: tuple[str, ...] = (".csv", ".tsv", ".tab", ".psv")
+    extensions: ClassVar[tuple[str, ...]] = (".csv", ".tsv", ".tab", ".psv")
     typed = False
     copied_as = None
 

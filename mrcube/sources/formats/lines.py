@@ -4,6 +4,7 @@ import codecs
 import math
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -49,7 +50,7 @@ def spans_of(file: File, encoding: str, row_bytes: float, chunk_rows: int) -> li
     rows = math.ceil(file.size * (_COMPRESSION if codec_of(file.path) else 1) / row_bytes)
     count = math.ceil(rows / chunk_rows) if is_cuttable(file.path, encoding) else 1
     cuts = [file.size * n // count for n in range(count + 1)]
-    return [Span(file.path, start, stop, rows // count) for start, stop in zip(cuts, cuts[1:])]
+    return [Span(file.path, start, stop, rows // count) for start, stop in pairwise(cuts)]
 
 
 def blocks(
