@@ -85,7 +85,14 @@ def _figure(title: str, x: str, y: str, *traces: Figure, **layout: Any) -> Figur
 
 
 def _bars(name: str, colour: str, y: list[Any], **more: Any) -> Figure:
-    return {"type": "bar", "name": name, "marker": {"color": colour}, "y": y, **more}
+    return {
+        "type": "bar",
+        "name": name,
+        "marker": {"color": colour},
+        "x": [*range(len(y))],
+        "y": y,
+        **more,
+    }
 
 
 def _timeline(segment: dict[str, Any]) -> Figure:

@@ -12,9 +12,9 @@ from mrcube.definition.names import quote
 from mrcube.engine.arrays import to_arrow
 from mrcube.engine.cuboids import Cuboid, covers, cuboid_of, dimensions_of
 from mrcube.measures.count import ROWS
+from mrcube.query.aggregation import Scan
 from mrcube.query.catalog import Catalog, flat
 from mrcube.query.pruning import Pruner
-from mrcube.query.aggregation import Scan
 from mrcube.sources import types
 from mrcube.sources.table import Window
 from mrcube.storage import segments, snapshots

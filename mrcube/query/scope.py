@@ -76,15 +76,14 @@ class Scope:
 
     def references(self, root: exp.Expr, rows: Rows | None = None) -> Iterator[Reference]:
         """The input's columns that are named under a node."""
-        rows = rows or self.rows
+        rows, aliases = rows or self.rows, trees.aliases(self.select)
         for node in root.find_all(exp.Column):
             if node.is_star or _RESOLVED in node.meta or trees.is_hidden(node, self.select):
                 continue
             if found := rows.resolve(node):
                 yield Reference(node, *found)
-            elif not node.table and rows.has_table(node.name):  # the whole row, as a struct
-                if node.name.lower() not in trees.aliases(self.select):
-                    raise needs_rows(self.catalog)
+            elif not node.table and rows.has_table(node.name) and node.name.lower() not in aliases:
+                raise needs_rows(self.catalog)  # the whole row, as a struct
 
     def mark_resolved(self) -> None:
         for reference in [r for c in trees.clauses(self.select) for r in self.references(c)]:
