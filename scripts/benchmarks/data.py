@@ -60,7 +60,37 @@ def tpch_flat(folder: Path, scale: int) -> Path:
     path = folder / f"tpch-flat-{scale}.parquet"
     if not path.exists():
         with duckdb.connect() as database:
+            database.execute("SET enable_progress_bar = false")
             for table in tpch(folder, scale).glob("*.parquet"):
                 database.read_parquet(str(table)).create_view(table.stem)
             database.sql(_FLAT).write_parquet(str(path))
+    return path
+
+
+def made(folder: Path, name: str, sql: str, options: str = "") -> Path:
+    """The result of a query, in the format that the name's extension says."""
+    path = folder / name
+    if not path.exists():
+        with duckdb.connect() as database:
+            database.execute("SET enable_progress_bar = false")
+            database.execute(f"COPY ({sql}) TO '{path}' {options}")
+    return path
+
+
+def synthetic(rows: int, values: list[int], draw: str = "{u} * {n}", more: str = "") -> str:
+    """SQL for seeded rows of d0, d1, ... and x. `draw` makes one of n values from u in [0, 1)."""
+    uniform = "((hash(i, {}) >> 11) / 2 ^ 53)"
+    columns = (
+        f"floor({draw.format(u=uniform.format(d), n=n)})::INT AS d{d}" for d, n in enumerate(values)
+    )
+    return f"SELECT {', '.join(columns)}, (hash(i) % 1000)::INT AS x{more} FROM range({rows}) r(i)"
+
+
+def linked(folder: Path, file: Path, copies: int) -> Path:
+    """A folder that holds one file several times over."""
+    path = folder / f"{file.stem}-x{copies}"
+    if not path.exists():
+        path.mkdir()
+        for copy in range(copies):
+            (path / f"{copy}{file.suffix}").hardlink_to(file)
     return path
