@@ -19,8 +19,12 @@ from mrcube.sources.expressions import Expression
 from mrcube.sources.flattening import flat_name
 from mrcube.sources.syntax import extent_of, function_name
 
-# These give the same result however often a row is repeated.
-_IDEMPOTENT = {"min", "max", "bool_and", "bool_or", "bit_and", "bit_or", "approx_count_distinct"}
+# With so many arguments, these give the same result however often a row is repeated.
+_IDEMPOTENT = {
+    **dict.fromkeys(["min", "max", "any_value", "approx_count_distinct"], 1),
+    **dict.fromkeys(["bool_and", "bool_or", "bit_and", "bit_or"], 1),
+    **dict.fromkeys(["arg_min", "arg_max", "min_by", "max_by"], 2),
+}
 
 
 @dataclass(frozen=True)
@@ -70,9 +74,8 @@ class Aggregates:
             if measure.function:
                 self.catalog.register(measure.function)
             return f"CAST({text} AS {self.type_of(call.text, parameters)})"
-        if (call.distinct or call.function in _IDEMPOTENT) and needs.is_available(
-            call.text, self.catalog
-        ):
+        idempotent = call.distinct or _IDEMPOTENT.get(call.function) == len(call.arguments)
+        if idempotent and needs.is_available(call.text, self.catalog):
             return call.text
         raise QueryError(self.refusal(call, measure))
 
@@ -103,17 +106,27 @@ class Aggregates:
         (text,) = arguments
         if needs.is_available(text, self.catalog):
             if wanted.use(0) == "numbers":  # wide enough to be multiplied by a count
+                if self.type_of(text, parameters).startswith(("DATE", "TIME", "INTERVAL")):
+                    return None
                 text = f"CAST({text} AS {self.type_of(f'sum({text})', parameters)})"
             return wanted.of_constant(f"({text})", self.rows)
-        # A CASE that chooses by dimensions makes one choice for a whole cell.
+        return self.per_branch(wanted, text, parameters)
+
+    def per_branch(self, wanted: Aggregate, text: str, parameters: Mapping[str, Any]) -> str | None:
+        """A CASE that chooses by dimensions makes one choice for a whole cell."""
         sql = needs.parsed(text)
-        results, edits = [r for r in _results(sql.tree.unnest()) if not isinstance(r, exp.Null)], []
-        if len({needs.meaning(r) for r in results if not isinstance(r, exp.Literal)}) != 1:
-            return None  # several columns could be cast to a type that changes their values
-        for result in results:
-            if not (column := self.per_cell(wanted, (sql.text_of(result),), parameters)):
+        if not (results := _results(sql.tree.unnest())):
+            return None
+        type, edits = self.type_of(text, parameters), []
+        for result in (result for result in results if not isinstance(result, exp.Null)):
+            branch = sql.text_of(result)
+            if needs.is_available(branch, self.catalog):
+                branch = f"CAST({branch} AS {type})"
+            elif type == "FLOAT" and self.type_of(branch, parameters) != type:
+                return None  # the CASE would round each row's value
+            if not (column := self.per_cell(wanted, (branch,), parameters)):
                 return None
-            edits.append((extent_of(result), column))
+            edits.append((extent_of(result), f" {column} "))
         text = sql.edited(more=edits)
         return text if needs.is_available(text, self.catalog) else None
 
@@ -138,6 +151,8 @@ class Aggregates:
                     f"{lacks} It cannot be rolled up exactly. Ask for {instead}, after you "
                     f"add{_line(line)}"
                 )
+        if measure and "$" in written:
+            return f"{lacks} A measure has no parameters, so write the values into the SQL."
         if measure:
             return f"{lacks} Add{_line(written)}"
         return (

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from mrcube.definition.names import quote
+from mrcube.definition.names import quote, repeated
 from mrcube.errors import QueryError
 from mrcube.query import needs, trees
 from mrcube.query.aggregates import Aggregates
@@ -42,7 +42,7 @@ def aggregate(
         # The filters pick cells beforehand, and the cells' leaders then stand for the table.
         if where:
             filters.append(scope.movable(where.this))
-            scope.sql.edits.insert(0, (extent_of(where.this), "true"))
+            scope.sql.edits.insert(0, (extent_of(where.this), " true "))
         shown = {name: stored("key") for name, text in shown.items() if text == ranking.key}
         types = (aggregates.type_of(call.text, parameters) for call in calls.values())
         rolled = [f"CAST(sum({stored('sum')}) AS {type})" for type in types]
@@ -57,7 +57,8 @@ def aggregate(
     items = [f"{text} AS {quote(name)}" for name, text in shown.items()]
     items += ["*"] if nodes or not items else []
     condition = f" WHERE {' AND '.join(early)}" if early else ""
-    cells = f"FROM (SELECT {', '.join(items)} FROM {stored(table)}{condition}) AS {table}"
+    cells = f" FROM (SELECT {', '.join(items)} FROM {stored(table)}{condition}) AS {table} "
+    rolled = [f" {text} " for text in rolled]
     starts, stops = zip(*map(extent_of, trees.from_clauses(scope.select)))
     scope.sql.edits[:0] = [((min(starts), max(stops)), cells), *zip(map(extent_of, nodes), rolled)]
     return Scan(table, needs.marked(read, "@"), needs.marked(read, "#"), filters, ranking)
@@ -88,6 +89,8 @@ def _shown(
     if stars := list(filter(trees.is_star, scope.select.expressions)):
         if has_calls or not all(isinstance(star, exp.Star) for star in stars):
             raise QueryError("* cannot be used beside aggregates. List the columns.")
+        if twice := repeated(column.name for column in scope.rows.columns):
+            raise QueryError(f"* gives two columns named {twice!r}. List the columns.")
         shown = {column.name: column.sql for column in scope.rows.columns}
     for reference in references:
         node, column = reference.node, reference.column
@@ -97,5 +100,5 @@ def _shown(
         if node.table:
             alias = f" AS {quote(node.name)}" if node.parent is scope.select else ""
             whole = reference.extent == extent_of(node)
-            scope.sql.edits.append((reference.extent, f"{table}.{quote(name)}{alias * whole}"))
+            scope.sql.edits.append((reference.extent, f" {table}.{quote(name)}{alias * whole} "))
     return shown

@@ -14,7 +14,7 @@ from mrcube.engine.arrays import whole
 from mrcube.errors import QueryError
 from mrcube.measures.base import Function
 from mrcube.measures.layout import Layout
-from mrcube.sources import sql, types
+from mrcube.sources import sql
 from mrcube.sources.expressions import Expression
 from mrcube.sources.flattening import flat_name
 from mrcube.storage.metadata import Version, region_schema
@@ -38,8 +38,9 @@ class Catalog:
         self.type_of = cache(lambda expression: self.type_with(expression, {}))
         self.register = cache(self._register)
         self.is_aggregate = cache(self._is_aggregate)
+        # DuckDB cannot take in a decimal of over 38 digits, even in a column that nothing names.
         self.columns = pa.schema(
-            field.with_type(field.type if types.is_scalar(field.type) else pa.string())
+            field.with_type(pa.string()) if pa.types.is_decimal256(field.type) else field
             for field in self.shape.schema
         )
 

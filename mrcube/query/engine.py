@@ -1,5 +1,6 @@
 """Answer SQL from one version of a cube: check, rewrite, read cells, and let DuckDB finish."""
 
+import re
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -62,8 +63,14 @@ class Engine:
                     continue
                 cursor.execute(f"CREATE TEMPORARY VIEW {stored(reading.scan.table)} AS {relation}")
             table = run(cursor, plan.sql, plan.parameters)
+        names, types = zip(*plan.columns)
+        if len(names) != table.num_columns:
+            raise QueryError("this depends on the names of unnamed columns. Give them aliases.")
         return Answer(
-            table.rename_columns([name for name, _ in plan.columns]), [t for _, t in plan.columns]
+            table.rename_columns(
+                [re.sub(r"\$p(?=\w)", "$", n) if plan.parameters else n for n in names]
+            ),
+            list(types),
         )
 
     def explain(self, text: str, parameters: Parameters) -> str:

@@ -12,7 +12,7 @@ from mrcube.query.aggregates import Aggregates
 from mrcube.query.aggregation import Scan, aggregate
 from mrcube.query.rows import Rows, table_rows
 from mrcube.query.scope import Scope, needs_rows
-from mrcube.sources.syntax import Sql
+from mrcube.sources.syntax import Sql, extent_of
 
 
 class Rewriter:
@@ -61,7 +61,18 @@ class Rewriter:
                 else:
                     self._outputs[id(select)] = scope.projection()
                 scope.mark_resolved()
+            if select is not self.sql.tree:
+                self.keep_names(select)
         return self._outputs.get(id(select))
+
+    def keep_names(self, select: exp.Select) -> None:
+        """An item with no alias is named after its text, and the query around it can see that."""
+        for item in select.expressions:
+            if not isinstance(item, (exp.Alias, exp.Column, exp.Star)) and "extent" in item.meta:
+                start, stop = extent_of(item)
+                if self.sql.text_of(item) != self.sql.text[start:stop]:
+                    alias = f" AS {names.quote(trees.name_of(item, self.sql))} "
+                    self.sql.edits.append(((stop, stop), alias))
 
     def input(self, select: exp.Select) -> Rows | None:
         """What a SELECT reads, if that is source rows."""

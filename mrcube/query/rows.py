@@ -33,8 +33,9 @@ class Rows:
     def resolve(self, node: exp.Column) -> tuple[Column, Extent] | None:
         """The column that a reference starts with, and the part of its text that names it."""
         parts = node.parts
-        for stop in range(min(len(parts), 3), 0, -1):
-            words = [part.name for part in parts[:stop]]
+        schema = len(parts) > 2 and parts[0].name.lower() == "main"
+        for stop in range(len(parts), schema, -1):
+            words = [part.name for part in parts[schema:stop]]
             column = self.named(".".join(words[1:]), words[0]) or self.named(".".join(words))
             if column:
                 return column, name_extent(*parts[:stop])
@@ -127,7 +128,7 @@ def _check_keys(
     if given != {frozenset(map(flat, pair)) for pair in keys}:
         condition = " AND ".join(f"{left} = {right}" for left, right in keys)
         raise QueryError(
-            f"the cube was built with {lookup} joined ON {condition}. Join it on just that."
+            f"the cube was built with {lookup} joined ON {condition}. Write JOIN ... ON just that."
         )
 
 

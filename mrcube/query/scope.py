@@ -12,7 +12,11 @@ from mrcube.query.catalog import Catalog
 from mrcube.query.rows import Column, Rows
 from mrcube.sources.syntax import VOLATILE, Extent, Sql, function_name
 
-_UNSUPPORTED = (exp.PositionalColumn, exp.TableSample, exp.WithinGroup, exp.Lateral, exp.AggFunc)
+_UNSUPPORTED = (
+    *(exp.PositionalColumn, exp.TableSample, exp.WithinGroup, exp.Lateral, exp.AggFunc),
+    exp.Comprehension,  # its variable would pass for a column
+)
+_BY_NAME = ("columns", "struct_pack", "struct_insert", "struct_update", "alias")  # we rename them
 _SPREADING = ("unnest", "unlist", "generate_subscripts", "regexp_split_to_table")
 _RESOLVED = "resolved"  # marks a reference that an inner SELECT has taken for its own
 
@@ -41,7 +45,7 @@ class Scope:
     def check_supported(self) -> None:
         for node in trees.own_nodes(self.select):
             method = isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
-            if method or isinstance(node, _UNSUPPORTED) or function_name(node) == "columns":
+            if method or isinstance(node, _UNSUPPORTED) or function_name(node) in _BY_NAME:
                 raise QueryError(
                     f"{node.sql('duckdb')} is not supported on source rows. Write it out plainly."
                 )
@@ -52,12 +56,21 @@ class Scope:
                         f"{node.name}() differs for each source row, and a cube has no source "
                         "rows. Call it in an outer query, on the aggregated result."
                     )
+                nested = node.parent_select is not self.select
+                if nested and self._is_aggregate(node) and any(self.references(node)):
+                    raise QueryError(
+                        f"{node.sql('duckdb')} aggregates the outer query's rows from inside a "
+                        "subquery. Move it out of the subquery."
+                    )
+
+    def _is_aggregate(self, node: exp.Expr) -> bool:
+        name = function_name(node)
+        return bool(name and self.catalog.is_aggregate(name, len(trees.arguments(node))))
 
     def calls(self) -> Iterator[exp.Expr]:
         """The aggregate calls, each with its FILTER. Window functions are not among them."""
         for node in trees.own_nodes(self.select):
-            name = function_name(node)
-            if name and self.catalog.is_aggregate(name, len(trees.arguments(node))):
+            if self._is_aggregate(node):
                 call = trees.wrapper(node, exp.Filter) or node
                 if not trees.wrapper(call, exp.Window):
                     yield call
@@ -71,8 +84,7 @@ class Scope:
             return False
         if distinct := clauses.get("distinct"):
             return not distinct.args.get("on")
-        # IN asks only which values there are.
-        return trees.follows_in(self.select) and trees.is_plain(self.select)
+        return trees.is_a_set(self.select) and trees.is_plain(self.select)
 
     def references(self, root: exp.Expr, rows: Rows | None = None) -> Iterator[Reference]:
         """The input's columns that are named under a node."""
@@ -119,7 +131,7 @@ class Scope:
             if trees.is_star(item):
                 columns += self._starred(item)
             else:
-                name = item.output_name if isinstance(item, (exp.Alias, exp.Column)) else ""
+                name = trees.name_of(item, self.sql)
                 columns.append(Column("", name, self.movable(item.unalias(), Rows(tuple(columns)))))
         filters = self.rows.filters
         if where := self.select.args.get("where"):

@@ -1,6 +1,6 @@
 """Admit one SELECT, and give its parameters names that survive rewriting."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import duckdb
@@ -36,7 +36,7 @@ def admit(
         or not isinstance(parsed.tree, (exp.Query, exp.Values))
         or parsed.tree.find(exp.Pivot, exp.Describe, exp.Summarize, exp.Show)
     ):
-        raise QueryError("a cube answers one SELECT at a time, and no other statement.")
+        raise QueryError("a cube answers one SELECT at a time, and no other statement or PIVOT.")
     for table in parsed.tree.find_all(exp.Table):
         if (
             not isinstance(table.this, exp.Identifier)
@@ -46,12 +46,14 @@ def admit(
                 f"a query can read only its cube, so {table.sql('duckdb')} is refused."
             )
 
-    values = (
-        dict(given)
+    if isinstance(given, str) or not isinstance(given, Iterable | None):
+        raise QueryError("give the parameters as a list or as a mapping.")
+    pairs = (
+        given.items()
         if isinstance(given, Mapping)
-        else {str(n): v for n, v in enumerate(given or (), 1)}
+        else enumerate(() if given is None else given, 1)
     )
-    values = {name.lower(): value for name, value in values.items()}
+    values = {str(name).lower(): value for name, value in pairs}
     wanted = {name.lower() for name in statements[0].named_parameters}
     if wanted - values.keys() or (values.keys() - wanted and not isinstance(given, Mapping)):
         raise QueryError(

@@ -91,7 +91,7 @@ def _number(node: exp.Expr | None, parameters: Mapping[str, Any]) -> int | None:
 def _summed(call: Call) -> str | None:
     if call.condition or call.distinct:
         return None
-    if call.name == "count" and call.arguments in ((), ("*",)):
+    if call.name == "count" and call.arguments in ((), ("*",), ("1",)):
         return "1"
     return call.arguments[0] if call.name in ("sum", APPROXIMATE) else None
 

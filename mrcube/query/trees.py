@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+import duckdb
 from sqlglot import exp
+
+from mrcube.sources.syntax import Sql, extent_of
 
 _PLAIN_CLAUSES = {"expressions", "from_", "joins", "where", "order"}
 
@@ -71,9 +74,21 @@ def feeds_a_select(select: exp.Select) -> bool:
     return isinstance(node, (exp.From, exp.CTE))
 
 
-def follows_in(select: exp.Select) -> bool:
-    subquery = select.parent
-    return isinstance(subquery, exp.Subquery) and subquery.arg_key == "query"
+def is_a_set(select: exp.Select) -> bool:
+    """Whether the place where a SELECT stands takes no notice of repeated rows."""
+    node: exp.Expr = select
+    while isinstance(node.parent, exp.Subquery) and node.parent.is_wrapper:
+        node = node.parent
+    if isinstance(node.parent, exp.SetOperation):
+        return bool(node.parent.args.get("distinct"))
+    return node.arg_key == "query" or isinstance(node.parent, (exp.Exists, exp.Any, exp.All))
+
+
+def name_of(item: exp.Expr, sql: Sql) -> str:
+    """The name that DuckDB gives an item of a SELECT, as the user wrote it."""
+    if isinstance(item, (exp.Alias, exp.Column)):
+        return item.output_name
+    return duckdb.SQLExpression(sql.text[slice(*extent_of(item))]).get_name()
 
 
 def is_hidden(column: exp.Column, select: exp.Select) -> bool:

@@ -2,6 +2,7 @@
 
 import datetime
 import time
+from itertools import pairwise
 from statistics import median
 
 import data
@@ -40,7 +41,7 @@ def segments() -> None:
     )
     path, year = saved("cube.yaml", workload.definition()), fresh("year")
     days = [first + datetime.timedelta(n) for n in range(367)]
-    for start, stop in zip(days[:365], days[1:]):
+    for start, stop in pairwise(days[:366]):
         mrcube.build(path, year, start=start, stop=stop, runner="inline")
 
     def build(out: object, start: int, stop: int) -> float:

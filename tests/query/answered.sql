@@ -38,3 +38,11 @@ SELECT count(*) FROM t WHERE year(day) = 2024 AND ('2024-01-08' <= day OR day IN
 SELECT 42, sum(n) FROM range(4) r(n);
 WITH top AS (SELECT store, count(*) AS weight FROM t GROUP BY 1) SELECT count(*) FROM t WHERE store IN (SELECT store FROM top WHERE weight > 200);
 SELECT store, count(*) FROM (SELECT store + 1 AS store FROM t a WHERE EXISTS (SELECT 1 WHERE a.store > 3)) GROUP BY 1;
+SELECT count(*) FROM (SELECT upper(t.region), store FROM t GROUP BY ALL) NATURAL JOIN (SELECT upper(t.region), store FROM t GROUP BY ALL);
+SELECT "sum(price)", to_json(a) FROM (SELECT sum(price) FROM t) a;
+SELECT sum(price) FROM t UNION ALL BY NAME SELECT sum(t.price) FROM t;
+SELECT "main"."t"."region", sum(main.t.price) FROM main.t GROUP BY 1;
+SELECT(sum(price))FROM(SELECT*FROM"t")WHERE store=1;
+SELECT sum(CASE WHEN store = 1 THEN price ELSE -1 END), sum(CASE WHEN store = 1 THEN quantity WHEN store = 2 THEN price ELSE 0::INT END) FROM t;
+SELECT region FROM t UNION SELECT product FROM t WHERE store = 1;
+SELECT store, count(*) FROM t WHERE EXISTS (SELECT 1 FROM t i WHERE i.store = t.store + 3) AND store = ANY (SELECT store + 1 FROM t) GROUP BY 1;

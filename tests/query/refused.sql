@@ -44,3 +44,12 @@ SET enable_external_access = true; -- one SELECT
 DESCRIBE t; -- one SELECT
 PRAGMA version; -- one SELECT
 SELECT max(store) FROM (SELECT store + 1 AS store FROM t WHERE EXISTS (SELECT 1 WHERE store > 3)); -- table.column
+SELECT count(*), (SELECT sum(store)) FROM t; -- Move it out of the subquery
+SELECT region FROM t GROUP BY 1 HAVING EXISTS (SELECT 1 WHERE count(t.region) > 2); -- Move it out of the subquery
+SELECT count(*) FROM (SELECT (SELECT sum(t.store)) FROM t); -- Move it out of the subquery
+SELECT min(store, 2) FROM t; -- cannot be rolled up
+SELECT avg(day) FROM t; -- has no measure
+SELECT sum(list_sum([store FOR store IN [5]])) FROM t; -- not supported
+SELECT max(struct_pack(region, store)) FROM t; -- not supported
+SELECT DISTINCT * FROM (SELECT region, region FROM t); -- two columns named
+SELECT region FROM t EXCEPT ALL SELECT 'north'; -- source rows

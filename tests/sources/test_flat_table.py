@@ -109,7 +109,7 @@ def test_the_flat_table_has_each_lookups_columns(cube, database):
         ("LEFT JOIN kind USING (product)", "INNER JOIN kind"),
         ("JOIN kind USING (product) JOIN shop ON store = id", "LEFT JOIN shop"),
         ("JOIN kind USING (product) LEFT JOIN shop ON store = head", "ON store = shop.id"),
-        ("JOIN kind ON t.product = kind.product AND label = 'k1'", "Join it on just that"),
+        ("JOIN kind ON t.product = kind.product AND label = 'k1'", "ON just that"),
     ],
 )
 def test_other_joins_are_refused(cube, joins, message):
