@@ -36,7 +36,8 @@ class QueryError(Error):
 def suggest(name: str, known: Iterable[str]) -> str:
     """The sentence that follows "unknown name": the nearest known one, or the choices."""
     spellings = {choice.lower(): choice for choice in known}
-    if nearest := difflib.get_close_matches(name.lower(), spellings, n=1):
+    ending = [choice for choice in spellings if choice.endswith(f"/{name.lower()}")]
+    if nearest := ending or difflib.get_close_matches(name.lower(), spellings, n=1):
         return f"Did you mean {spellings[nearest[0]]!r}?"
     choices = list(spellings.values())
     return f"Choose from: {', '.join(choices[:30])}{', ...' if choices[30:] else '.'}"

@@ -67,10 +67,11 @@ class FlatTable(Job[Build]):
         build, reports = session.scan(cls, build)
         flattened = list(reports.of("map", Flattened).values())
         chunk_rows = [sum(piece.rows for piece in each.pieces) for each in flattened]
-        if build.window and not sum(chunk_rows) and not build.force:
+        at_stake = build.window or any(segment.source_rows for segment in build.replaces)
+        if at_stake and not sum(chunk_rows) and not build.force:
             raise SourceError(
-                "the source has no rows in this range. If its data is late, build again when it "
-                "has arrived. If the range really is empty, pass --force."
+                f"the source has no rows{' in this range' * bool(build.window)}. If its data is "
+                "late, build again when it has arrived. If it really is empty, pass --force."
             )
         written = [piece for each in flattened for piece in each.pieces]
         written = written or [

@@ -13,6 +13,8 @@ from mrcube.definition.groups import cuboids_of
 from mrcube.definition.model import Definition
 from mrcube.errors import Error, StorageError
 from mrcube.planning.work import Build
+from mrcube.sources import types
+from mrcube.sources.discovery import reaches
 from mrcube.sources.flat_plan import plan_flat_table
 from mrcube.storage import files, leases, segments
 from mrcube.storage.metadata import Shape, Version
@@ -50,7 +52,9 @@ def begin(order: Order, out: str, session: Session) -> Build:
         )
     replaces = segments.replaced_by(version, window, order.force)
     # A build that leaves none of the old segments is free to change what the cube is.
-    fresh = not version or (replaces == version.segments and (order.force or not window))
+    kept = [segment for segment in version.segments if segment not in replaces] if version else []
+    fresh = not kept and (order.force or not window or not replaces)
+    settled = not fresh and any(segment.source_rows for segment in (*kept, *replaces))
     earlier = None if fresh or not version else version.shape
     if earlier:
         segments.check_same_meaning(earlier.definition, definition)
@@ -69,7 +73,7 @@ def begin(order: Order, out: str, session: Session) -> Build:
             segments.check_whole_days(window)
         shape = Shape(
             definition=definition,
-            cuboids=earlier.cuboids if earlier else tuple(cuboids_of(definition)),
+            cuboids=earlier.cuboids if earlier and settled else tuple(cuboids_of(definition)),
             schema=flat.schema,
             used=flat.used,
             dimensions=flat.dimensions,
@@ -101,7 +105,7 @@ def begin(order: Order, out: str, session: Session) -> Build:
         window=window,
         force=order.force,
         replaces=replaces,
-        chooses_cuboids=not earlier,
+        chooses_cuboids=not settled,
         lookups=checksums,
         notes=tuple(_changed_lookups(store, version, checksums)) if version and earlier else (),
     )
@@ -120,8 +124,7 @@ def _changed_lookups(store: Store, version: Version, checksums: Mapping[str, str
 def _check_apart(store: Store, definition: Definition) -> None:
     for table in (definition.source, *definition.lookups.values()):
         for path in table.paths:
-            below = store.root.removeprefix(f"{path}/")
-            if below != store.root and not below.startswith(("_", ".")):
+            if reaches(path, store.root):
                 raise Error(
                     f"{store.root} is inside {path}, so the next build would read the cube as "
                     "data. Give --out a folder elsewhere."
@@ -133,8 +136,17 @@ def _with_frame(definition: Definition, frame: Any, scratch: str) -> Definition:
     try:
         table = pa.table(frame)
     except (TypeError, ValueError, pa.ArrowException) as error:
-        raise Error(f"the source must be an Arrow table or a data frame: {error}") from None
+        raise Error(f"the source cannot be made an Arrow table: {error}") from None
+    for position, column in enumerate(table.schema):
+        if getattr(column.type, "extension_name", "").startswith("pandas."):
+            raise Error(f"column {column.name!r} is a {column.type}. Make it text or a timestamp.")
+        if pa.types.is_dictionary(column.type):  # Parquet's writer takes only some kinds
+            coded = column.with_type(pa.dictionary(pa.int32(), types.normal(column.type)))
+            table = table.set_column(position, coded, table.column(position).cast(coded.type))
     path = files.join(scratch, "source.parquet")
     with files.open_output(path) as sink:
-        pq.write_table(table, sink, 1 << 17, compression="none", use_dictionary=False)
+        try:
+            pq.write_table(table, sink, 1 << 17, compression="none", use_dictionary=False)
+        except pa.ArrowNotImplementedError as error:
+            raise Error(f"the source has a column that Parquet cannot hold: {error}") from None
     return replace(definition, source=replace(definition.source, path=path, format="parquet"))

@@ -91,7 +91,9 @@ def _with_segment(version: Version | None, segment: Segment, build: Build) -> Ve
         )
     if version and others:
         segments.check_same_shape(version.shape, shape)
-        shape = replace(version.shape, definition=shape.definition)
+        if version.shape.cuboids != shape.cuboids and any(other.source_rows for other in others):
+            raise StorageError("another build chose this cube's cuboids first. Run this again.")
+        shape = replace(version.shape, definition=shape.definition, cuboids=shape.cuboids)
     return Version(
         number=0, shape=shape, segments=tuple(sorted([*others, segment], key=segments.ends))
     )

@@ -29,7 +29,7 @@ def settle_statistics(build: Build, session: Session) -> Build:
         counts = [build.statistics.cardinalities[d] for d in dimensions_of(cuboid)]
         cells[cuboid] = max(min(estimate, records, math.prod(counts)), max(counts, default=1))
     shape = build.shape
-    if build.chooses_cuboids and build.settings.max_expansion:
+    if build.chooses_cuboids and build.settings.max_expansion and records:
         shape = replace(shape, cuboids=within_expansion(cells, build.settings.max_expansion))
 
     identified, stored = {}, list(build.ids)

@@ -47,7 +47,8 @@ def parse(sql: str) -> Measure:
     if not (call := _CALL.fullmatch(sql)) or (arguments := split_arguments(call[3])) is None:
         raise DefinitionError(
             f"{sql!r} is not one aggregate call, such as sum(price * quantity). "
-            "Store each aggregate as a measure, and combine them in the query."
+            "Store each aggregate as a measure, and combine them in the query. Inside {braces}, "
+            "quote a call that has commas."
         )
     function = SYNONYMS.get(call[1].lower(), call[1].lower()) + (" distinct" if call[2] else "")
     if function not in FUNCTIONS:

@@ -195,7 +195,7 @@ def top_n(arguments: Sequence[str]) -> Measure:
     example = "top_n(key, sum(x), 100) or top_n(key, count(*), 100)"
     key, call, n = expect(arguments, 3, example)
     summed = re.fullmatch(r"(?is)sum\s*\((.*)\)|count\s*\(\s*\*\s*\)", call)
-    if not summed or not n.isdecimal() or not int(n):
+    if not summed or not n.isdecimal() or not 0 < int(n) < 1 << 31:
         raise DefinitionError(f"these arguments do not fit. Write it like {example}.")
     (value,) = expect(split_arguments(summed[1] or "1") or (), 1, example)
     return Measure({"": Top((key, value), int(n))}, None)

@@ -87,6 +87,11 @@ class Pruner:
             text and isinstance(value, (exp.Literal, exp.Placeholder))
         ):
             return None
+        # Against an instant, a wall-clock time is cast too, and in spring that is out of order.
+        if pa.types.is_timestamp(self.type) and not self.type.tz:
+            instant = "ZONE" in self.catalog.type_with(sql.text_of(value), self.parameters)
+            if instant and self.catalog.definition.timezone != "UTC":
+                return None
         tests = [
             f"{sql.text_of(side, [(extent_of(column), bound)])} {operator} {sql.text_of(value)}"
             for bound, operator in zip(('"least"', '"greatest"'), _TESTS[kind])

@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -44,6 +45,22 @@ def discover(paths: Sequence[str], key: str) -> list[File]:
     if not (filled := [file for file in found.values() if file.size]):
         raise SourceError(f"{key}.path: {next(iter(found))} is empty. Export it again.")
     return filled
+
+
+def reaches(path: str, folder: str) -> bool:
+    """Whether a source's path would take in files that are written under a folder."""
+    wanted, given = (
+        (os.path.realpath(each) if files.is_local(each) else each).split("/")
+        for each in (path, folder)
+    )
+    for position, pattern in enumerate([*wanted, "**"]):  # a folder is read to any depth
+        if pattern == "**" or position == len(given):
+            # Past the folder's own name, only a wildcard would run into it by accident.
+            by_design = position < len(wanted) and wanted[:position] == given
+            return not by_design and not _is_marker("/".join(given[position:]))
+        if pattern != given[position] and not fnmatchcase(given[position], pattern):
+            break
+    return False
 
 
 def _expand(path: str) -> tuple[str, list[files.Entry]]:

@@ -32,7 +32,8 @@ class Expression:
             sql = Sql(text)
         except ValueError as error:
             raise DefinitionError(f"{key}: {text!r} is not an SQL expression: {error}.") from None
-        if sql.tree.find(exp.Query, exp.Window, exp.Alias, exp.Placeholder, exp.Star):
+        spreads = any(function_name(node) == "unnest" for node in sql.tree.walk())
+        if spreads or sql.tree.find(exp.Query, exp.Window, exp.Alias, exp.Placeholder, exp.Star):
             raise DefinitionError(
                 f"{key}: {text!r} must be a value of one row, with no subquery, window or alias. "
                 "Use lookups for other tables."

@@ -151,9 +151,11 @@ class _Binder:
         )
 
     def column(self, name: str, key: str) -> str:
-        found = flat_name(name, self.types, self.definition.name) or names.require(
-            name, self.types, key
-        )
+        found = flat_name(name, self.types, self.definition.name)
+        alike = [column for column in self.types if column.lower().endswith(f".{name.lower()}")]
+        if not found and alike:
+            raise DefinitionError(f"{key}: {name!r} could be {' or '.join(alike)}. Say which.")
+        found = found or names.require(name, self.types, key)
         self.needed.add(found)
         return found
 
@@ -179,7 +181,13 @@ class _Binder:
                 f"SELECT {text}, __row FROM rows", empty.empty_table(), self.definition.timezone
             )
         except ValueError as error:
-            raise DefinitionError(f"{expression.key}: {error}") from None
+            grouped = "__row" in str(error) and "GROUP BY" in str(error)
+            problem = (
+                "this must be a value of one row. Put aggregates under measures."
+                if grouped
+                else error
+            )
+            raise DefinitionError(f"{expression.key}: {problem}") from None
         self.types[name] = types.normal(result.schema.types[0])
         return text
 
@@ -188,7 +196,7 @@ class _Binder:
         for name, key in (keys | dict.fromkeys(dimensions, "dimensions")).items():
             if not types.is_scalar(self.types[name]):
                 raise DefinitionError(
-                    f"{key}: {name!r} is {self.types[name]}, which a cube cannot hold. Compute a "
+                    f"{key}: this is {self.types[name]}, which a cube cannot hold. Compute a "
                     "plain value from it under columns."
                 )
         for aggregate, measure in self.layout.measures.items():

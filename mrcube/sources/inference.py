@@ -98,7 +98,16 @@ class Inference:
                 return pa.string(), self._plain
             if _share(texts, r"\d") == 0:  # Nan is a name, and INF a code
                 return pa.string(), self._plain
-        return self._numbers(name, texts, summed)
+        type, spelling = self._numbers(name, texts, summed)
+        if type == pa.float64() and not (summed or name.lower() in self.request.computed):
+            numbers = pc.unique(
+                parsing.convert(
+                    _matching(texts, parsing.number_pattern(spelling.decimal_mark)), type, spelling
+                )
+            )
+            if len(numbers) < len(pc.unique(texts)):  # labels such as 1.1 and 1.10
+                return pa.string(), self._plain
+        return type, spelling
 
     def _numbers(self, name: str, texts: pa.Array, summed: bool) -> tuple[pa.DataType, Spelling]:
         mark = self._mark(name, texts)
@@ -116,7 +125,7 @@ class Inference:
         """The decimal mark: as set, or as this column shows, or as the other columns do."""
         if self.reading.decimal_mark:
             return self.reading.decimal_mark
-        if len(marks := _marks(texts)) == 1:
+        if len(marks := _marks(texts)) == 1 and not self._has_doubtful_file(name, *marks):
             return marks.pop()
         unclear = _matching(texts, r"^[+-]?\d+[.,]\d+$")
         if not len(unclear) and not marks:
@@ -131,6 +140,14 @@ class Inference:
             f"or a thousands separator. Set {self.key}.decimal_mark to '.' or ',', or make the "
             f"column text under {self.key}.types."
         )
+
+    def _has_doubtful_file(self, name: str, mark: str) -> bool:
+        """Whether some file uses only the other mark, so that 2.125 there may not mean 2125."""
+        for part in self.sample[name.lower()].chunks:
+            own = _share(part, f"[{mark}]") > 0 or _marks(pc.utf8_trim_whitespace(part))
+            if not own and _share(part, r"\d[.,]\d") > 0:
+                return True
+        return False
 
     @cached_property
     def _marks_elsewhere(self) -> set[str]:

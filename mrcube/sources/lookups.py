@@ -32,8 +32,7 @@ class Join(Struct, frozen=True):
 def key_type(left: pa.Field, right: pa.Field, key: str) -> pa.DataType:
     """The type in which two key columns are compared."""
     type = types.common(left.type, right.type)
-    # As floats, long integers that differ would match.
-    if type is None or (pa.types.is_floating(type) and left.type != right.type):
+    if type is None:
         raise DefinitionError(
             f"{key}.keys: {left.name!r} is {types.name_of(left.type)} and {right.name!r} is "
             f"{types.name_of(right.type)}. Give both the same type, under source.types or "
@@ -61,13 +60,23 @@ def prepare(
     rows = pa.concat_tables(batches)
     for key in keys:  # NULL matches nothing
         rows = rows.filter(rows[key.name].is_valid()) if rows[key.name].null_count else rows
-    key_columns = [canonical(plain(whole(rows[key.name]).cast(key.type))) for key in keys]
+    key_columns = [_as_keys(whole(rows[key.name]), key.type) for key in keys]
     _check_unique(table, [key.name for key in keys], key_columns)
     added = {flat: encode(whole(rows[own])) for flat, own in columns.items()}
     content = [*map(encode, key_columns), *added.values()]
     batch = [*key_columns, *(column.to_arrow() for column in added.values())]
     files.write_batch(path, pa.record_batch(batch, [*[""] * len(keys), *added]))
     return xxhash.xxh3_64_hexdigest(hash_rows(content).sum().tobytes()), size
+
+
+def _as_keys(column: pa.Array, type: pa.DataType) -> pa.Array:
+    try:
+        return canonical(plain(plain(column).cast(type) if type != pa.uuid() else column))
+    except pa.ArrowInvalid as error:  # as floats, long integers that differ would match
+        raise SourceError(
+            f"a join key cannot be compared as {types.name_of(type)}: {error}. Give both keys the "
+            "same type, under `types`."
+        ) from None
 
 
 def _check_unique(table: Table, names: Sequence[str], keys: Sequence[pa.Array]) -> None:
@@ -110,7 +119,7 @@ class _Positions:
         if isinstance(column, pa.DictionaryArray):
             coded = encode(column)
             return self.of(coded.values).take(coded.codes)
-        column = canonical(plain(column).cast(self.values.type))
+        column = _as_keys(column, self.values.type)
         if self.slots is None:
             return to_numpy(pc.index_in(column, value_set=self.values).fill_null(-1))
         # Read as unsigned, whatever is out of range lands in the last slot, which is empty.

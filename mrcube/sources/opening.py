@@ -25,10 +25,17 @@ def open_table(reading: Reading, key: str, request: Request, prune: Pruner | Non
     found = discover(reading.paths, key)
     folders, spellings = _folder_columns(found, reading, request, key)
     kept = [found[n] for n in prune(folders)] if prune and folders.num_columns else found
+    if any(len(file.constants) < folders.num_columns for file in found):
+        kept = found  # a file outside the key=value folders may hold those columns itself
     name = format_of(found[0].path, reading, key)
     # With every file ruled out, one is still needed for its columns.
     survey = FORMATS[name].survey(kept or found[:1], reading, request, key)
     columns = {field.name: field.type for field in _unified(survey.schemas)}
+    # As in Hive and DuckDB, a folder's value beats the file's own. A copy keeps the file's.
+    own = {key for key in folders.column_names if request.verbatim and names.find(key, columns)}
+    columns = {
+        c: t for c, t in columns.items() if names.find(c, folders.column_names) in (None, *own)
+    }
 
     unclear: dict[str, str] = {}
     if survey.sample is not None and not request.verbatim:
@@ -38,7 +45,7 @@ def open_table(reading: Reading, key: str, request: Request, prune: Pruner | Non
             if column.lower() in survey.sample.column_names:
                 columns[column], spellings[column] = inference.column(column)
         unclear = inference.unclear
-    columns |= {f.name: f.type for f in folders.schema if not names.find(f.name, columns)}
+    columns |= {field.name: field.type for field in folders.schema if field.name not in own}
     for declared, type_name in reading.types.items():
         column = names.require(declared, columns, f"{key}.types")
         if columns[column] == pa.string():
@@ -50,7 +57,7 @@ def open_table(reading: Reading, key: str, request: Request, prune: Pruner | Non
         if not names.find(column, reading.types) and _family(type) in (_family(pinned), "null"):
             columns[column] = pinned  # a value that does not fit is then a bad cell
 
-    constants = {file.path: file.constants for file in kept}
+    constants = {f.path: {k: v for k, v in f.constants.items() if k not in own} for f in kept}
     spans = [replace(s, constants=constants[s.path]) for s in survey.spans if s.path in constants]
     return Table(
         key=key,

@@ -22,7 +22,7 @@ def read(
         done = 0
         with naming(span.path):
             for batch in format.read(table, span, columns, coded, size):
-                found = dict(zip(batch.column_names, batch.columns))
+                found = {n: batch[n] for n in batch.column_names if n not in span.constants}
                 arrays = {}
                 for name in columns:
                     column = (
@@ -60,10 +60,11 @@ def _conformed(column: pa.Array, name: str, table: Table, coded: bool) -> pa.Arr
 
 def _bad_cell(table: Table, span: Span, row: int, name: str, value: object) -> SourceError:
     kind = types.name_of(table.schema.field(name).type)
+    format = f", set {table.key}.date_format" * kind.startswith(("date", "timestamp"))
     return SourceError(
         f"{span.path}, row {row:,}, column {name!r}: {value!r} is not a valid {kind} like the rest "
-        f"of the column. Mend the value, list it under {table.key}.nulls, or set the column's "
-        f"type (text for codes) under {table.key}.types."
+        f"of the column. Mend the value, list it under {table.key}.nulls{format}, or set the "
+        f"column's type (text for codes) under {table.key}.types."
     )
 
 

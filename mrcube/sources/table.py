@@ -1,7 +1,7 @@
 """A table as the driver has pinned it down, so that every task reads it the same way."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TypeAlias
 from zoneinfo import ZoneInfo
 
@@ -74,8 +74,15 @@ class Window(Struct, frozen=True):
     def bounds(self, type: pa.DataType) -> pa.Array:
         """The start and the stop as values of a date or timestamp column."""
         zone = ZoneInfo(self.timezone) if getattr(type, "tz", None) else None
-        moments = [moment.replace(tzinfo=zone) for moment in (self.start, self.stop)]
+        moments = [_instant(moment, zone) if zone else moment for moment in (self.start, self.stop)]
         return pa.array(moments).cast(type)
+
+
+def _instant(moment: datetime, zone: ZoneInfo) -> datetime:
+    """When the zone's clocks first show this time or a later one. They skip some in spring."""
+    while (late := moment.replace(tzinfo=zone)).utcoffset() < late.replace(fold=1).utcoffset():  # type: ignore[operator]
+        moment = moment.replace(second=0, microsecond=0) + timedelta(minutes=1)
+    return late
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,15 @@ def common(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
         return None if one.tz else one
     if pa.types.is_timestamp(other) and one == pa.date32():
         return common(other, one)
+    exact = [
+        type for type in (one, other) if pa.types.is_integer(type) or pa.types.is_decimal(type)
+    ]
+    if (
+        one != other
+        and len(exact) == 2
+        and any(t == pa.uint64() or pa.types.is_decimal(t) for t in exact)
+    ):
+        return pa.decimal128(38, max(getattr(type, "scale", 0) for type in exact))
     try:
         schemas = [pa.schema([("", one)]), pa.schema([("", other)])]
         return pa.unify_schemas(schemas, promote_options="permissive").field(0).type

@@ -29,8 +29,10 @@ class Collected:
 
 
 def collect(store: Store, keep_seconds: float) -> Collected:
-    if not store.is_cube():
-        store.current()  # says that it is no cube
+    # With its current version damaged or missing, every file of a cube would look unused.
+    manifests = [e for e in files.listing(store.path("segments"), True) if e.name == "segment.json"]
+    if not store.latest() and (manifests or not store.is_cube()):
+        store.current()  # says what is wrong
     # Leases are read before versions. A build commits before it gives up its lease, so it is
     # always seen in one or the other.
     builds = [

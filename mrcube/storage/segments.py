@@ -35,12 +35,18 @@ def window_of(definition: Definition, start: Moment, stop: Moment) -> Window | N
 def _moment(value: Moment, flag: str, timezone: str) -> datetime:
     try:
         moment = datetime.fromisoformat(str(value))
-    except ValueError:
+        moment = moment.astimezone(ZoneInfo(timezone)) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
         given = f"is {value!r}" if value else "is missing or empty"
         raise Error(
             f"{flag} {given}. Give both ends of the range, as 2024-01-31 or 2024-01-31T06:00."
         ) from None
-    return moment.astimezone(ZoneInfo(timezone)).replace(tzinfo=None) if moment.tzinfo else moment
+    if moment.fold:
+        raise Error(
+            f"{flag} {value} is in the hour that clocks in {timezone} repeat, and ranges are on "
+            "the wall clock. Cut before or after that hour, or set timezone: UTC."
+        )
+    return moment.replace(tzinfo=None)
 
 
 def check_whole_days(window: Window) -> None:
@@ -130,8 +136,6 @@ def check_same_shape(stored: Shape, built: Shape) -> None:
             if (was := before.get(field.name.lower(), field.type)) != field.type
         ]
     )
-    if stored.cuboids != built.cuboids:
-        raise StorageError("another build chose other cuboids for this cube first. Run this again.")
 
 
 def _refuse(changes: Sequence[str]) -> None:

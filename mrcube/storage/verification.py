@@ -111,7 +111,7 @@ def _disagreements(reader: SegmentReader, shape: Shape) -> Iterator[str]:
         for cuboid, totals, sizes in (
             each for found in pool.map(fold_region, reader.regions) for each in found
         ):
-            partial[cuboid].append(totals)
+            partial.setdefault(cuboid, []).append(totals)
             for name, size in zip(columns, sizes if cuboid == shape.cuboids[0] else ()):
                 magnitudes[name] += size
 

@@ -133,7 +133,8 @@ class Session:
 
     def local_folder(self, work: Work) -> str | None:
         """Where the runner keeps its own files, a local shuffle among them."""
-        if not files.is_local(work.scratch):
+        # mrjob reads these characters in a path as a glob, a variable or the start of a name.
+        if not files.is_local(work.scratch) or set(work.scratch) & set("*?[$#"):
             return None
         Path(work.scratch).mkdir(parents=True, exist_ok=True)
         return work.scratch

@@ -191,3 +191,29 @@ def test_missing_empty_and_truncated_files_are_errors(tmp_path):
     ]:
         with pytest.raises(mrcube.Error, match=message):
             build(definition(tmp_path / path), tmp_path / "cube")
+
+
+@pytest.mark.parametrize(
+    ("contents", "expected"),
+    [
+        ({"d=x/a.csv": "d,x\nown,1\n"}, {"x": 1}),
+        ({"a.csv": "d,x\na,1\nb,2\n", "b.csv": "d, x\na, 4\n", "c.csv": "\n"}, {"a": 5, "b": 2}),
+        ({"a.csv": "x,d\n1,a\n2,bbbb\n", "b.csv": "x, d\n4, a\n"}, {"a": 5, "bbbb": 2}),
+        ({"a.csv": 'd,x\n"5\\" disk",1\nC:\\temp,2\n'}, {'5" disk': 1, "C:\\temp": 2}),
+        ({"a.csv": "d,x\n1.1,1\n1.10,2\n"}, {"1.1": 1, "1.10": 2}),
+        ({"a.csv": "kind,y\na,1\nd,2\nb,3\n"}, "there is no column"),
+        ({"a.csv": "d,x\na,1\nb,2\nc,3\n", "b.csv": "e,1\nd,5\n"}, "b.csv has no header line"),
+        ({"a.csv": "d;x\na;1,5\n", "b.csv": "d;x\nb;2.125\n"}, "decimal_mark"),
+        ({"a.jsonl": '{"d":"a","x":1}', "b.jsonl": '{"D":"b","x":2}'}, "in two cases"),
+        ({"a.json": '[{"d":"a","x":1}]'}, "is a JSON array"),
+        ({"a.csv": "PK\x03\x04"}, "spreadsheet"),
+    ],
+)
+def test_files_that_could_be_misread_are_read_right_or_refused(contents, expected, tmp_path):
+    defined = definition(write(tmp_path / "data", contents), ["d"], COUNT)
+    if isinstance(expected, str):
+        with pytest.raises(mrcube.Error, match=expected):
+            build(defined, tmp_path / "cube")
+    else:
+        answer = build(defined, tmp_path / "cube").query("SELECT d, sum(x) FROM t GROUP BY 1")
+        assert dict(zip(*answer.to_pydict().values())) == expected

@@ -9,6 +9,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 import pytest
 from msgspec.structs import replace
 
@@ -403,3 +404,69 @@ def test_a_cube_stored_in_format_1_opens_whole(tmp_path):
             estimates, database.sql("SELECT count(DISTINCT product), max(weight) FROM t").fetchall()
         )
         mrcube.merge(folder / "cube", runner="inline")
+
+
+def test_gc_deletes_nothing_of_a_cube_whose_version_is_damaged(cube):
+    stored = sorted(cube.glob("segments/*/*"))
+    for damage in (
+        lambda: max(cube.glob("versions/*")).write_text(""),
+        lambda: shutil.rmtree(cube / "versions"),
+    ):
+        damage()
+        with pytest.raises(StorageError):
+            mrcube.gc(cube, keep_minutes=0)
+    assert sorted(cube.glob("segments/*/*")) == stored
+
+
+def test_no_row_is_counted_twice_or_missed_where_the_clocks_change(tmp_path):
+    first = datetime.datetime(2024, 3, 10, 6, tzinfo=datetime.UTC)
+    table = pa.table({"moment": [first + datetime.timedelta(minutes=10 * n) for n in range(12)]})
+    defined = definition(
+        save(table, tmp_path / "t.parquet"),
+        ["moment"],
+        {"n": "count(*)"},
+        partition="moment",
+        timezone="America/New_York",
+    )
+    for start, stop in [("00:00", "02:30"), ("02:30", "03:00"), ("03:00", "06:00")]:
+        cube = build(
+            defined,
+            tmp_path / "cube",
+            start=f"2024-03-10T{start}",
+            stop=f"2024-03-10T{stop}",
+            force=True,
+        )
+    assert [segment["source_rows"] for segment in cube.info()["segments"]] == [6, 0, 6]
+    with pytest.raises(mrcube.Error, match="repeat"):
+        build(defined, tmp_path / "cube", start="2024-11-03T06:00Z", stop="2024-11-03T09:00Z")
+
+
+def test_an_empty_day_needs_force_and_leaves_the_choice_of_cuboids_open(tmp_path):
+    pyarrow.csv.write_csv(sales(), tmp_path / "t.csv")
+    defined = definition(
+        tmp_path / "t.csv",
+        ["day", "region", "store"],
+        partition="day",
+        build={"max_expansion": 1.3},
+    )
+    with pytest.raises(mrcube.Error, match="no rows in this range"):
+        build(defined, tmp_path / "odd #[1]*", start=day(20), stop=day(21))
+    build(defined, tmp_path / "odd #[1]*", start=day(20), stop=day(21), force=True)
+    assert (
+        1
+        < len(build(defined, tmp_path / "odd #[1]*", start=day(1), stop=day(20)).info()["cuboids"])
+        < 8
+    )
+    assert mrcube.verify(tmp_path / "odd #[1]*").sound
+
+
+def test_an_empty_source_does_not_replace_a_cube_and_a_cube_is_never_its_own_source(
+    defined, tmp_path
+):
+    build(defined, tmp_path / "cube")
+    with pytest.raises(mrcube.Error, match="is inside"):
+        build(defined | {"source": {"path": f"{tmp_path}/**/*.parquet"}}, tmp_path / "cube")
+    build(defined | {"source": {"path": f"{tmp_path}/*.parquet"}}, tmp_path / "cube")
+    save(sales(0), tmp_path / "t.parquet")
+    with pytest.raises(mrcube.Error, match="no rows"):
+        build(defined, tmp_path / "cube")

@@ -66,6 +66,8 @@ class Csv(Format):
     ) -> Iterator[pa.Table]:
         dialect = table.dialect
         header = _header(span.path, dialect, table.names, table.key)
+        if dialect.header:  # files of one table may differ in this
+            dialect = replace(dialect, padded=header.padded)
         own = own_names(header.names, None, columns)
         types = {
             header.names.index(n): _CODED if c in coded else pa.string() for c, n in own.items()
@@ -131,6 +133,8 @@ class HiveText(Csv):
 
 def _header(path: str, dialect: Dialect, given: Names | None, key: str) -> records.Header:
     data = lines.head(path, dialect.encoding, _HEADER_BYTES)
+    if not data.strip():
+        return records.Header(list(given or dialect.header or ["column0"]), 0, 0)
     if not dialect.header:
         width = max((len(row.names) for row in records.leading_rows(data, dialect)[:1]), default=0)
         # A file from before the table grew has fewer columns.
@@ -148,7 +152,10 @@ def _header(path: str, dialect: Dialect, given: Names | None, key: str) -> recor
             f"{path}, row {header.lines}: two columns are named {twice!r}. Rename one, or name "
             f"them all under {key}.names and set header: true."
         )
-    return records.Header(named, header.end, header.lines)
+    line = data[: header.end].decode(errors="replace").splitlines()[-1]
+    return records.Header(
+        named, header.end, header.lines, records.is_padded(line, dialect.delimiter)
+    )
 
 
 def _sample(path: str, dialect: Dialect, header: records.Header, size: int, key: str) -> pa.Table:

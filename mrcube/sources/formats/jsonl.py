@@ -33,6 +33,10 @@ class JsonLines(Format):
 
         def look(file: File) -> tuple[pa.Table, int]:
             data = lines.head(file.path, encoding, size)
+            if data.lstrip().startswith(b"["):
+                raise SourceError(
+                    f"{file.path} is a JSON array. Save it with one object to a line."
+                )
             try:
                 guessed = _parse(data, None).schema
                 return _parse(data, pa.schema(_as_written(f, reading, key) for f in guessed)), len(
@@ -49,6 +53,8 @@ class JsonLines(Format):
                 texts = [field.name for field in sample.schema if field.type == pa.string()]
                 samples.append(sample.select(texts).rename_columns([t.lower() for t in texts]))
                 sampled_bytes += length
+        if twice := names.repeated({name for schema in schemas.values() for name in schema.names}):
+            raise SourceError(f"{key}: the files spell the key {twice!r} in two cases. Use one.")
         row_bytes = sampled_bytes / max(sum(map(len, samples)), 1)
         spans = [
             s for f in found for s in lines.spans_of(f, encoding, row_bytes, request.chunk_rows)
@@ -117,6 +123,7 @@ def _explained(error: Exception, path: str, before: int, key: str) -> SourceErro
     problem, _, row = str(error).partition(" in row ")
     place = f", row {before + int(row) + 1:,}" if re.fullmatch(r"\d+", row) else ""
     return SourceError(
-        f"{path}{place}: {problem.rstrip('.')}. Each line must be one JSON object. If a column "
-        f"changes its type, give the wider one under {key}.types."
+        f"{path}{place}: {problem.rstrip('.')}. Each line must be one JSON object, and a key must "
+        f"hold text throughout or numbers throughout. For fractions that come late, make it a "
+        f"double under {key}.types."
     )

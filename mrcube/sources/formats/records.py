@@ -36,6 +36,7 @@ class Header:
     names: list[str]
     end: int  # the byte after it
     lines: int  # up to and including it
+    padded: bool = False
 
 
 def leading_rows(data: bytes, dialect: Dialect) -> list[Header]:
@@ -56,12 +57,22 @@ def leading_rows(data: bytes, dialect: Dialect) -> list[Header]:
     ]
 
 
+def is_padded(line: str, delimiter: str) -> bool:
+    bare = re.sub(r'"[^"]*"', "", line)
+    return 0 < bare.count(delimiter) == bare.count(f"{delimiter} ")
+
+
 def find_header(data: bytes, dialect: Dialect) -> Header | None:
     """The first record with the most of the names that mark the header."""
     marks = {name.lower() for name in dialect.header or ()}
     rows = leading_rows(data, dialect)
     scores = [len(marks.intersection(map(str.lower, row.names))) for row in rows]
-    return rows[scores.index(max(scores))] if any(scores) else None
+    if not any(scores):
+        return None
+    best = scores.index(max(scores))
+    # One name is no proof where a full row stands above it: that row may be data, or the header.
+    full = (len(row.names) >= len(rows[best].names) and all(row.names) for row in rows[:best])
+    return None if scores[best] < 2 and any(full) else rows[best]
 
 
 def boundary(dialect: Dialect, width: int) -> re.Pattern[bytes]:
@@ -77,6 +88,8 @@ def split(data: bytes, dialect: Dialect, width: int, types: Mapping[int, pa.Data
     if dialect.padded:
         padding = rf'("[^"]*")|({re.escape(dialect.delimiter)}) +'
         data = re.sub(padding.encode(), rb"\1\2", data)
+    if dialect.escape:  # Arrow would take a backslash out wherever it stands
+        data = re.sub(rb'(\\["\\])|(\\)', rb"\1\2\2", data)
     table = _split(data, dialect, width, types or {0: pa.binary()})
     if dialect.quoted and all(column.null_count for column in table.columns):
         empty = _all_null(table)

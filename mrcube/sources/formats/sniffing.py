@@ -12,6 +12,11 @@ from mrcube.sources.formats import records
 from mrcube.sources.table import Dialect, Request
 
 _SNIFFED = 64 << 10
+_BINARY = {
+    b"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or save it as CSV",
+    b"\x1f\x8b": "gzip. Add .gz to its name",
+    b"PAR1\x15": "Parquet. Keep to one format in a table",
+}
 
 
 def encoding_of(reading: Reading, key: str) -> str:
@@ -35,6 +40,9 @@ def delimiter_of(reading: Reading, key: str) -> str | None:
 def sniff(data: bytes, path: str, reading: Reading, request: Request, key: str) -> Dialect:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise SourceError(f"{path} is UTF-16, not UTF-8. Set {key}.encoding to utf-16.")
+    for magic, kind in _BINARY.items():
+        if data.startswith(magic):
+            raise SourceError(f"{path} is not plain text but {kind}.")
     text = "\n".join(data[:_SNIFFED].decode(errors="replace").splitlines()[:2000])
     delimiter, quote, escape = _ask_duckdb(text, delimiter_of(reading, key))
     field_start = rf"(^|{re.escape(delimiter)})"
@@ -47,7 +55,9 @@ def sniff(data: bytes, path: str, reading: Reading, request: Request, key: str) 
         nulls=("", *(reading.nulls or ())),
     )
     header = None
-    if reading.header or (reading.header is None and not reading.names):
+    first = [row.names for row in records.leading_rows(data, dialect)[:1]]
+    headed = not reading.names or str(first).lower() == str([list(reading.names)]).lower()
+    if reading.header or (reading.header is None and headed):
         header = _header(data, dialect, request)
         if not header:
             raise SourceError(f"{path} has no header line. Export it again.")
@@ -56,10 +66,9 @@ def sniff(data: bytes, path: str, reading: Reading, request: Request, key: str) 
         data[:_SNIFFED].decode(errors="replace").splitlines()[header.lines - 1 if header else 0 :]
     )
     bare = [re.sub(r'"[^"]*"', "Q", line) for line in lines[:20] if line.strip(f"{delimiter} ")]
-    first = bare[0] if bare else ""
     return replace(
         dialect,
-        padded=0 < first.count(delimiter) == first.count(f"{delimiter} "),
+        padded=bool(bare) and records.is_padded(bare[0], delimiter),
         # Where even numbers are quoted, "" is the only way to write a missing value.
         quoted_nulls=all(set(line) <= {"Q", delimiter} for line in bare)
         and bool(re.search(r'"-?[\d.,]+"', text)),
