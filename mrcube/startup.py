@@ -16,7 +16,7 @@ TASK_ENVIRONMENT = {
     # One heap for NumPy and Arrow that keeps what is freed: fresh pages cost more than the folds.
     "ARROW_DEFAULT_MEMORY_POOL": "system",
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     "MALLOC_ARENA_MAX": "1",
 }
 

@@ -35,7 +35,7 @@ class Coded:
     def compacted(self) -> "Coded":
         """Without the values that no row uses. The rest keep their order."""
         used = np.zeros(len(self.values), bool)
-        used[self.codes] = True
+        used[self.codes.astype(np.intp)] = True
         kept = np.flatnonzero(used)
         if len(kept) == len(used):
             return self

@@ -92,10 +92,10 @@ def _ranks(key: Vector, space: int) -> tuple[Vector, int]:
 
 
 def _number(key: Vector, space: int) -> Groups:
-    if space <= _DENSE * len(key):
-        return _by_address(key.astype(np.intp), space)
     if (key[1:] >= key[:-1]).all():
         return _by_runs(key)
+    if space <= _DENSE * len(key):
+        return _by_address(key.astype(np.intp), space)
     order, key = _sorted(key, space)
     runs = _by_runs(key)
     numbers = np.empty_like(order)
@@ -132,7 +132,7 @@ def _sorted(key: Vector, space: int) -> tuple[Vector, Vector]:
     shift = (len(key) - 1).bit_length()
     bits = (space - 1).bit_length() + shift
     if bits > 64:
-        order = np.argsort(key, kind="stable")
+        order = np.argsort(key)
         return order, key.take(order)
     packed: Vector = key.astype(np.uint32 if bits <= 32 else np.uint64)
     packed <<= shift

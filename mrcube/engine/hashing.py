@@ -46,15 +46,22 @@ def hash_values(values: pa.Array, seed: int) -> Vector:
     """A 64-bit hash of each value, NULL included."""
     if not len(values):
         return to_numpy(values, np.uint64)
-    content = Bytes(values)
     salt = scramble(np.array([seed + 1], np.uint64))
+    if pa.types.is_integer(values.type):
+        hashes = scramble(to_numpy(values).astype(np.uint64) + scramble(salt))
+    else:
+        hashes = _hash_bytes(Bytes(values), salt)
+    return np.where(validity(values), hashes, salt) if values.null_count else hashes
+
+
+def _hash_bytes(content: Bytes, salt: Vector) -> Vector:
     hashes = scramble(content.lengths.astype(np.uint64) + salt)
-    rows, position = np.arange(len(values)), 0
+    rows, position = np.arange(len(hashes)), 0
     while len(rows):
         hashes[rows] = scramble(hashes[rows] + content.word(rows, position))
         position += 8
         rows = rows.compress(content.lengths[rows] > position)
-    return np.where(validity(values), hashes, salt) if values.null_count else hashes
+    return hashes
 
 
 def hash_rows(columns: Sequence[Coded]) -> Vector:

@@ -33,6 +33,8 @@ class Extreme(Aggregate):
             limits = np.iinfo(to_numpy(state).dtype)
             ufunc, start = (np.maximum, limits.min) if self.greatest else (np.minimum, limits.max)
             return groups.reduce_valid(ufunc, state, limits.dtype, start)
+        if state.type == integers.WIDE:
+            return integers.extreme(state, groups, self.fold)
         # Text and the like: fold each value's rank, and look the winners up again.
         coded = encode(state)
         order = pc.sort_indices(coded.values)

@@ -1,13 +1,16 @@
 """Integers and decimals as exact whole numbers: 64 bits where they fit, and 128 where not."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 
-from mrcube.engine.arrays import Vector, to_numpy, validity, with_values
+from mrcube.engine.arrays import Vector, to_arrow, to_numpy, validity, with_values
 from mrcube.engine.grouping import Groups
 from mrcube.errors import BuildError
 
 WIDE = pa.decimal128(38, 0)
+_TOP_BIT = np.int64(-(1 << 63))
 _TOO_LARGE = "a sum needs more than 38 digits. Lower its scale, or sum it as a double."
 
 
@@ -31,10 +34,12 @@ def rescaled(state: pa.Array, type: pa.DataType) -> pa.Array:
         return state.cast(type)
     if type.bit_width == 64:
         return state.cast(pa.int64()).view(type)
-    try:
-        state.validate(full=True)  # 128 bits hold a little more than 38 digits
-    except pa.ArrowInvalid:
-        raise BuildError(_TOO_LARGE) from None
+    # 128 bits hold a little more than 38 digits.
+    if state.type == WIDE and np.abs(_words(state, np.int64)[:, 1] >> 2).max(initial=0) >> 60:
+        try:
+            state.validate(full=True)
+        except pa.ArrowInvalid:
+            raise BuildError(_TOO_LARGE) from None
     return state.cast(WIDE).view(type)
 
 
@@ -48,17 +53,36 @@ def add(state: pa.Array, groups: Groups) -> pa.Array:
     """The exact sum of each group."""
     if state.type != WIDE and _reach(state) * len(state) < 1 << 63:
         return groups.reduce_valid(np.add, state, np.int64, 0)
-    # Add the four 32-bit limbs apart, each with room to spare in 64 bits, and then carry.
+    # Add limbs apart, each with room to spare in 64 bits, and then carry. The high word is one
+    # limb where it has that room itself.
     state = state.cast(WIDE)
-    limbs = [*_words(state, np.uint32).T[:3], _words(state, np.int32)[:, 3]]
+    quarters, high = _words(state, np.uint32), with_values(state, _words(state, np.int64)[:, 1])
+    roomy = (_reach(high) + 1) * len(state) < 1 << 62
+    limbs = [with_values(state, limb) for limb in quarters.T[: 2 if roomy else 3]]
+    limbs.append(high if roomy else with_values(state, _words(state, np.int32)[:, 3]))
     total, carry = np.empty((len(groups), 4), np.uint32), np.zeros(len(groups), np.int64)
     for position, limb in enumerate(limbs):
-        sums = groups.reduce_valid(np.add, with_values(state, limb), np.int64, 0)
+        sums = groups.reduce_valid(np.add, limb, np.int64, 0)
         value = to_numpy(sums) + carry
         total[:, position], carry = value, value >> 32
-    if not np.array_equal(carry, total[:, 3].view(np.int32) >> 31):
+    if roomy:
+        total[:, 3] = carry
+    elif not np.array_equal(carry, total[:, 3].view(np.int32) >> 31):
         raise BuildError(_TOO_LARGE)
     return unscaled(with_values(sums, total, WIDE))
+
+
+def extreme(
+    state: pa.Array, groups: Groups, fold: Callable[[pa.Array, Groups], pa.Array]
+) -> pa.Array:
+    """Fold WIDE numbers by their high word, and then those that have the winning one by their low."""
+    low, high = _words(state, np.int64).T
+    best = fold(with_values(state, high), groups)
+    level = to_numpy(best).take(groups.numbers) == high
+    level &= validity(state) if state.null_count else True
+    # Flipping the top bit gives unsigned words the order of signed ones.
+    rest = to_numpy(fold(to_arrow(low ^ _TOP_BIT, level), groups)) ^ _TOP_BIT
+    return with_values(best, np.stack([rest, to_numpy(best)], axis=1), WIDE)
 
 
 def magnitude(state: pa.Array) -> float:

@@ -1,7 +1,7 @@
 """Count each cuboid's cells: mappers thin them by hash, and reducers sketch what is left.
 
 A sketch takes one item per call, so it cannot be shown every row of every cuboid. At level n a
-mapper keeps the cells whose hash starts with n zero bits. All mappers hash alike, so they agree
+mapper keeps the cells whose hash, squared, starts with n zero bits. All mappers hash alike, so they agree
 on which cells those are, and the sketch's estimate times 2**n estimates the cuboid.
 """
 
@@ -20,7 +20,7 @@ from mrcube.engine.hashing import hash_values
 
 _SPACE = 1 << 32
 _KEPT = 1 << 12  # at least this many cells of a cuboid, for a standard error under 1.6%
-_KEPT_IN_ALL = 1 << 18  # where there are few cuboids, their errors do not average out
+_KEPT_IN_ALL = 1 << 19  # where there are few cuboids, their errors do not average out
 _KEPT_OF_BASE = 1 << 15  # in a pruned cube it can outweigh all the others
 
 
@@ -103,10 +103,15 @@ def _thinned(hashes: Vector, bound: float, wanted: int) -> Sample:
     """The highest level that still leaves the wanted number of cells."""
     while True:
         level = max(int(bound / wanted).bit_length() - 1, 0)
-        kept = _distinct(hashes.compress(hashes < _SPACE >> level) if level else hashes)
+        kept = _distinct(_at_level(hashes, level))
         if not level or len(kept) >= 0.9 * wanted:
             return Sample(level, kept)
         bound = len(kept) << level
+
+
+def _at_level(hashes: Vector, level: int) -> Vector:
+    """The square decides. By the sum itself, cells that share values would be kept in clumps."""
+    return hashes.take(np.flatnonzero(hashes * hashes < _SPACE >> level)) if level else hashes
 
 
 def _distinct(hashes: Vector) -> Vector:
@@ -129,9 +134,7 @@ def estimate(samples: Iterable[Sample], precise: bool) -> float:
         level = sample.level if level is None else level
         if len(pending) == 64:
             flush()
-        pending.append(
-            sample.hashes[: np.searchsorted(sample.hashes, (_SPACE >> level) - 1, "right")]
-        )
+        pending.append(_at_level(sample.hashes, level))
     flush()
     # Past a hundred million cells, enough of them share a 32-bit hash to be worth adding back.
     filled = min(sketch.get_estimate() * 2 ** (level or 0) / _SPACE, 0.999)

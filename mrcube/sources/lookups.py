@@ -46,10 +46,9 @@ def prepare(
 ) -> tuple[str, int]:
     """Write a lookup's keys and its `columns` by their flat names. Gives its checksum and size."""
     wanted = list(dict.fromkeys([*(key.name for key in keys), *columns.values()]))
-    batches = [pa.schema(map(table.schema.field, wanted)).empty_table()]
-    size = 0
+    batches, size = [], 0
     for chunk in table.chunks:
-        for batch in reading.read(table, chunk, wanted, max_bytes):
+        for batch in reading.read(table, chunk, wanted, max_bytes, columns.values()):
             batches.append(batch)
             if (size := size + batch.nbytes) > max_bytes:
                 raise SourceError(
@@ -57,16 +56,20 @@ def prepare(
                     f"{max_bytes >> 20} MB left for them. Raise task_memory_mb, use fewer of its "
                     "columns, or join it to the source beforehand."
                 )
-    rows = pa.concat_tables(batches)
+    rows = reading.joined(batches or [pa.schema(map(table.schema.field, wanted)).empty_table()])
     for key in keys:  # NULL matches nothing
         rows = rows.filter(rows[key.name].is_valid()) if rows[key.name].null_count else rows
     key_columns = [_as_keys(whole(rows[key.name]), key.type) for key in keys]
     _check_unique(table, [key.name for key in keys], key_columns)
     added = {flat: encode(whole(rows[own])) for flat, own in columns.items()}
-    content = [*map(encode, key_columns), *added.values()]
+    content = [*(Coded(np.arange(len(key)), key) for key in key_columns), *added.values()]
     batch = [*key_columns, *(column.to_arrow() for column in added.values())]
     files.write_batch(path, pa.record_batch(batch, [*[""] * len(keys), *added]))
     return xxhash.xxh3_64_hexdigest(hash_rows(content).sum().tobytes()), size
+
+
+def _identities(values: pa.Array) -> Vector:
+    return to_numpy(values) if pa.types.is_integer(values.type) else encode(values).codes
 
 
 def _as_keys(column: pa.Array, type: pa.DataType) -> pa.Array:
@@ -80,7 +83,10 @@ def _as_keys(column: pa.Array, type: pa.DataType) -> pa.Array:
 
 
 def _check_unique(table: Table, names: Sequence[str], keys: Sequence[pa.Array]) -> None:
-    groups = group([encode(key).codes for key in keys], len(keys[0]))
+    columns = list(map(_identities, keys))
+    if (columns[0][1:] > columns[0][:-1]).all():  # as most lookups are stored
+        return
+    groups = group(columns, len(keys[0]))
     if len(groups) < len(groups.numbers):
         row = int(np.argmax(np.bincount(groups.numbers)[groups.numbers] > 1))
         key = ", ".join(f"{name} = {key[row].as_py()!r}" for name, key in zip(names, keys))

@@ -71,23 +71,22 @@ def _bad_cell(table: Table, span: Span, row: int, name: str, value: object) -> S
 def regrouped(batches: Iterable[pa.Table], max_rows: int, max_bytes: int) -> Iterator[pa.Table]:
     """The same rows in batches as large as the limits allow, each column in one piece."""
     held: list[pa.Table] = []
-    used = 0.0  # the share of a batch that is held
+    rows, used = 0, 0.0  # that are held, and the share of a batch that they fill
     for batch in batches:
         row_bytes = (batch.nbytes + 8 * len(batch) * batch.num_columns) / max(len(batch), 1)
         capacity = max(min(max_rows, int(max_bytes / max(row_bytes, 1))), 1)
-        while len(batch):
-            room = min(max_rows - sum(map(len, held)), round((1 - used) * capacity))
+        while len(batch) >= (room := min(max_rows - rows, max(round((1 - used) * capacity), 1))):
             held.append(batch[:room])
-            used += len(held[-1]) / capacity
-            if len(batch) >= room:
-                yield _joined(held)
-                used = 0.0
-            batch = batch[room:] if len(batch) > room else batch[:0]
+            batch, rows, used = batch[room:] if len(batch) > room else batch[:0], 0, 0.0
+            yield joined(held)
+        if len(batch):
+            held.append(batch)
+            rows, used = rows + len(batch), used + len(batch) / capacity
     if held:
-        yield _joined(held)
+        yield joined(held)
 
 
-def _joined(batches: list[pa.Table]) -> pa.Table:
+def joined(batches: list[pa.Table]) -> pa.Table:
     """Join batches, and empty the list so that their memory is freed."""
     names = batches[0].column_names
     pieces = [[piece for batch in batches for piece in batch[name].chunks] for name in names]

@@ -79,12 +79,14 @@ def _writer(
     deltas = [
         field.name for field in schema if is_delta_coded(field.type) and field.name != "grouping_id"
     ]
+    keys = set(schema.names[: 1 + dimensions])
     return pq.ParquetWriter(
         sink,
         schema,
-        use_dictionary=[name for name in schema.names[: 1 + dimensions] if name not in deltas],
+        use_dictionary=sorted(keys - {*deltas}),
         column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
-        compression="snappy",
+        # A measure's deltas have no pattern left to compress, where a dimension's repeat.
+        compression={name: "snappy" for name in schema.names if name not in {*deltas} - keys},
         write_statistics=sorted_on,
         write_page_checksum=True,
         data_page_version="1.0",  # its checksum also covers the NULLs

@@ -79,11 +79,11 @@ def made(folder: Path, name: str, sql: str, options: str = "") -> Path:
 
 def synthetic(rows: int, values: list[int], draw: str = "{u} * {n}", more: str = "") -> str:
     """SQL for seeded rows of d0, d1, ... and x. `draw` makes one of n values from u in [0, 1)."""
-    uniform = "((hash(i, {}) >> 11) / 2 ^ 53)"
+    uniform = "((hash(i * 64 + {} + 1) >> 11) / 2 ^ 53)"
     columns = (
         f"floor({draw.format(u=uniform.format(d), n=n)})::INT AS d{d}" for d, n in enumerate(values)
     )
-    return f"SELECT {', '.join(columns)}, (hash(i) % 1000)::INT AS x{more} FROM range({rows}) r(i)"
+    return f"SELECT {', '.join(columns)}, (hash(i * 64) % 1000)::INT AS x{more} FROM range({rows}) r(i)"
 
 
 def linked(folder: Path, file: Path, copies: int) -> Path:

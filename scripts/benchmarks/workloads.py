@@ -129,7 +129,7 @@ def orc() -> Workload:
 
 
 def star() -> Workload:
-    folder = data.tpch(DATA, 5)
+    folder = data.tpch(DATA, 1)
     keys = {
         "orders": ("l_orderkey", "o_orderkey"),
         "customer": ("o_custkey", "c_custkey"),
@@ -165,13 +165,15 @@ OTHERS: dict[str, Callable[[], Workload]] = {
     "10M-texts": long_text,
     "zipf": lambda: synthetic("zipf", 3_000_000, [5000, *SIX], draw="{n} ^ {u}"),
     "one-heavy-value": lambda: synthetic("heavy", 6_000_000, [500, *SIX], draw=HEAVY),
-    "20-measures": lambda: measures("twenty", "(hash(i, {}) % 9999)::INT", ["sum", "max"], 10),
-    "floats": lambda: measures("floats", "hash(i, {}) / 2 ^ 60", ["sum", "min", "max"]),
+    "20-measures": lambda: measures(
+        "twenty", "(hash(-i * 64 - {}) % 9999)::INT", ["sum", "max"], 10
+    ),
+    "floats": lambda: measures("floats", "hash(-i * 64 - {}) / 2 ^ 60", ["sum", "min", "max"]),
     "wide-decimals": lambda: measures(
-        "decimals", "(hash(i, {}) / 2 ^ 40)::DECIMAL(38, 18)", ["sum", "max"]
+        "decimals", "(hash(-i * 64 - {}) / 2 ^ 40)::DECIMAL(38, 18)", ["sum", "max"]
     ),
     "mostly-null": lambda: measures(
-        "nulls", "if(hash(i, {}) % 50 = 0, i, NULL)", ["sum", "max"], 2
+        "nulls", "if(hash(-i * 64 - {}) % 50 = 0, i, NULL)", ["sum", "max"], 2
     ),
     "star": star,
     "csv-1GB": lambda: saved_as("flat.csv", 5, 8_000_000),

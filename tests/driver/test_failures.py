@@ -41,7 +41,16 @@ def slow(tmp_path):
 
 
 def at_cubing(command):
-    driver = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    def as_in_the_foreground():  # a background job inherits a Ctrl-C that is ignored
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    driver = psutil.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=as_in_the_foreground,
+    )
     for line in driver.stderr:
         if line.startswith("region-plan"):
             time.sleep(0.15)

@@ -46,7 +46,7 @@ class Parquet(Format):
                 for column, name in own.items()
                 if column in coded and name in leaves and _is_coded(first.column(leaves[name]))
             ]
-            parquet = _open(source, footer, as_codes)
+            parquet = _open(source, footer, as_codes) if as_codes else parquet
             row_bytes = 16 * len(own) + first.total_byte_size / max(first.num_rows, 1)
             for number in range(span.start, span.stop):
                 for batch in parquet.iter_batches(
