@@ -13,7 +13,7 @@ from mrcube.definition.groups import cuboids_of
 from mrcube.definition.model import Definition
 from mrcube.errors import Error, StorageError
 from mrcube.planning.work import Build
-from mrcube.sources import types
+from mrcube.sources import lookups, types
 from mrcube.sources.discovery import reaches
 from mrcube.sources.flat_plan import plan_flat_table
 from mrcube.storage import files, leases, segments
@@ -93,7 +93,7 @@ def begin(order: Order, out: str, session: Session) -> Build:
         if not was_cube:
             store.release(keep_folder=bool(was_there))
         raise
-    checksums = {join.name: join.checksum for join in flat.joins}
+    checksums = {join.name: lookups.checksum(join) for join in flat.joins} if window else {}
     return Build(
         settings=definition.build,
         out=store.root,
@@ -114,7 +114,7 @@ def begin(order: Order, out: str, session: Session) -> Build:
 def _changed_lookups(store: Store, version: Version, checksums: Mapping[str, str]) -> Iterator[str]:
     for segment in version.segments[-1:] if checksums else ():
         for name, checksum in store.manifest(segment).lookups.items():
-            if checksums[name] != checksum:
+            if checksums.get(name, checksum) != checksum:
                 yield (
                     f"lookup {name} has changed since {segment.label} was built. Earlier segments "
                     "keep the values that they were built with."

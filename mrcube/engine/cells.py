@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -36,7 +37,7 @@ class Cells:
     def cuboid(self) -> Cuboid:
         return cuboid_of(self.codes)
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return sum(column.nbytes for column in (*self.codes.values(), *self.states))
 

@@ -12,7 +12,8 @@ from mrcube.engine.grouping import Groups
 from mrcube.measures.base import Aggregate, State
 
 _STEP = 4  # each rung of the ladder has this many times the records per cell
-_MOST_RECORDS = 1 << 12
+_MOST_RECORDS = 1 << 12  # in a cell
+_FOLDED = 1 << 14  # records, for each rung
 
 
 class Footprint(Struct, frozen=True):
@@ -29,11 +30,9 @@ class Footprint(Struct, frozen=True):
         """`size` gives the bytes of some cells' states."""
         count, random, ladder = len(states[0]), np.random.default_rng(0), list[float]()
         for rung in range(max(round(math.log(min(count, _MOST_RECORDS) or 1, _STEP)), 1) + 1):
-            cells = max(min(count, 2048) // _STEP**rung, 1)
-            # Real cells differ in size, and that spread is much of what a file pays for.
-            numbers = np.arange(cells).repeat(
-                random.geometric(1 / _STEP**rung, cells) if cells > 8 else _STEP**rung
-            )
+            cells = min(max(_FOLDED // _STEP**rung, 4), 1024, count or 1)
+            sizes = 1 + random.poisson(_STEP**rung - 1, cells) if cells > 8 else _STEP**rung
+            numbers = np.arange(cells).repeat(sizes)
             rows = to_arrow(np.resize(random.permutation(count), len(numbers) if count else 0))
             groups = Groups(numbers[: len(rows)], np.arange(cells))
             folded = [

@@ -16,6 +16,7 @@ from mrcube.planning.work import Build
 from mrcube.storage.metadata import region_schema
 from mrcube.storage.region_writer import is_delta_coded, written_bytes
 
+_PAGE = 1024  # cells
 _DELTA_RUN = 64  # values that share a bit width
 _SHORTEST_RUN = 8  # of equal codes, that Parquet stores as a run
 _RUN_BYTES = 2.5
@@ -39,7 +40,11 @@ def estimate_bytes(build: Build, sample: pa.RecordBatch) -> dict[Cuboid, float]:
             n: each.store(by_aggregate[each], schema.field(n).type)
             for n, each in layout.columns.items()
         }
-        return written_bytes(pa.table(stored))
+        # Plain numbers are repeated to fill a page, or its header and padding would outweigh them.
+        scalars = [name for name, each in layout.columns.items() if each.is_scalar]
+        page = pa.table(stored).select(scalars).take(np.resize(np.arange(len(folded[0])), _PAGE))
+        others = pa.table(stored).drop_columns(scalars)
+        return written_bytes(page) * len(folded[0]) / _PAGE + written_bytes(others)
 
     footprint = Footprint.of(layout.aggregates, states, on_disk)
     records = sum(map(pieces.records, build.table.chunks))

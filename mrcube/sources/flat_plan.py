@@ -228,10 +228,9 @@ class _Binder:
                 f"{name}.{own}": own for own in fields.names if f"{name}.{own}" in self.needed
             }
             path = files.join(scratch, f"lookup-{number}.arrow")
-            checksum, size = lookups.prepare(table, keys, columns, path, room)
-            room -= size
+            room -= lookups.prepare(table, keys, columns, path, room)
             inner = lookup.join == "inner"
-            joins.append(lookups.Join(name, left_keys[name], tuple(right), inner, path, checksum))
+            joins.append(lookups.Join(name, left_keys[name], tuple(right), inner, path))
         return tuple(joins)
 
 

@@ -26,7 +26,6 @@ class Join(Struct, frozen=True):
     right: tuple[str, ...]  # columns of the lookup
     inner: bool
     path: str  # the keys, and then the columns that the join adds
-    checksum: str  # of that content, whatever its order
 
 
 def key_type(left: pa.Field, right: pa.Field, key: str) -> pa.DataType:
@@ -43,8 +42,8 @@ def key_type(left: pa.Field, right: pa.Field, key: str) -> pa.DataType:
 
 def prepare(
     table: Table, keys: Sequence[pa.Field], columns: dict[str, str], path: str, max_bytes: int
-) -> tuple[str, int]:
-    """Write a lookup's keys and its `columns` by their flat names. Gives its checksum and size."""
+) -> int:
+    """Write a lookup's keys and its `columns` by their flat names. Gives their size."""
     wanted = list(dict.fromkeys([*(key.name for key in keys), *columns.values()]))
     batches, size = [], 0
     for chunk in table.chunks:
@@ -62,10 +61,15 @@ def prepare(
     key_columns = [_as_keys(whole(rows[key.name]), key.type) for key in keys]
     _check_unique(table, [key.name for key in keys], key_columns)
     added = {flat: encode(whole(rows[own])) for flat, own in columns.items()}
-    content = [*(Coded(np.arange(len(key)), key) for key in key_columns), *added.values()]
     batch = [*key_columns, *(column.to_arrow() for column in added.values())]
     files.write_batch(path, pa.record_batch(batch, [*[""] * len(keys), *added]))
-    return xxhash.xxh3_64_hexdigest(hash_rows(content).sum().tobytes()), size
+    return size
+
+
+def checksum(join: Join) -> str:
+    """Of a prepared lookup's content, whatever the order of its rows."""
+    content = [encode(column) for column in files.read_batch(join.path).columns]
+    return xxhash.xxh3_64_hexdigest(hash_rows(content).sum().tobytes())
 
 
 def _identities(values: pa.Array) -> Vector:

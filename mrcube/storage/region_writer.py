@@ -61,8 +61,9 @@ def written_bytes(measures: pa.Table) -> int:
     """What these columns would take in a region file, less its footer."""
     sink = pa.MockOutputStream()
     with _writer(sink, measures.schema, -1, []) as writer:
+        start = sink.size()
         writer.write_table(measures)
-        return sink.size()
+        return sink.size() - start
 
 
 def is_delta_coded(type: pa.DataType) -> bool:

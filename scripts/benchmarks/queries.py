@@ -64,7 +64,7 @@ def compare(name: str, **settings: float) -> None:
     ours = [warm(cube.query, sql) for sql in texts]
     theirs = [warm(lambda sql: database.sql(sql).to_arrow_table(), sql) for sql in texts]
     ratios = [b / a for a, b in zip(ours, theirs)]
-    libraries = "import click, duckdb, msgspec, numpy, pyarrow.compute, pyarrow.parquet, sqlglot.dialects.duckdb"
+    libraries = "from mrcube.startup import skip_pandas; skip_pandas(); import click, duckdb, msgspec, numpy, pyarrow.compute, pyarrow.parquet, sqlglot.dialects.duckdb"
     whole = median(timed(*MRCUBE, "query", out, texts[2]).seconds for _ in range(7))
     imports = median(timed(sys.executable, "-c", libraries).seconds for _ in range(7))
     row(

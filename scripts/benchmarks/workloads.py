@@ -128,8 +128,8 @@ def orc() -> Workload:
     return Workload(path, REDUCE, TPCH, peer={"from": f"'{parquet}'"})
 
 
-def star() -> Workload:
-    folder = data.tpch(DATA, 1)
+def star(scale: int) -> Workload:
+    folder = data.tpch(DATA, scale)
     keys = {
         "orders": ("l_orderkey", "o_orderkey"),
         "customer": ("o_custkey", "c_custkey"),
@@ -175,7 +175,8 @@ OTHERS: dict[str, Callable[[], Workload]] = {
     "mostly-null": lambda: measures(
         "nulls", "if(hash(-i * 64 - {}) % 50 = 0, i, NULL)", ["sum", "max"], 2
     ),
-    "star": star,
+    "star-6M": lambda: star(1),
+    "star-30M": lambda: star(5),
     "csv-1GB": lambda: saved_as("flat.csv", 5, 8_000_000),
     "csv-gz": lambda: saved_as("flat.csv.gz", 1, 2_000_000),
     "jsonl": lambda: saved_as("flat.jsonl", 1, 2_000_000),

@@ -47,7 +47,9 @@ class Parquet(Format):
                 if column in coded and name in leaves and _is_coded(first.column(leaves[name]))
             ]
             parquet = _open(source, footer, as_codes) if as_codes else parquet
-            row_bytes = 16 * len(own) + first.total_byte_size / max(first.num_rows, 1)
+            read = (first.column(leaves[name]) for name in own.values() if name in leaves)
+            stored = sum(column.total_uncompressed_size for column in read)
+            row_bytes = 16 * len(own) + 1 + stored / max(first.num_rows, 1)
             for number in range(span.start, span.stop):
                 for batch in parquet.iter_batches(
                     max(int(size / row_bytes), 1), [number], list(own.values()), use_threads=False
