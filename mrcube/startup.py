@@ -33,13 +33,19 @@ def skip_pandas() -> None:
     sys.meta_path.insert(0, _NoPandas)
 
 
+def _interrupt(number: int, frame: object) -> None:
+    # Supervisors often signal twice, and the second must not cut short the stopping of tasks.
+    signal.signal(number, lambda number, frame: None)
+    raise KeyboardInterrupt
+
+
 @contextlib.contextmanager
 def sigterm_as_interrupt() -> Iterator[None]:
     """Let SIGTERM unwind the stack as Ctrl-C does, unless the host program handles it."""
     ours = threading.current_thread() is threading.main_thread()
     ours = ours and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     if ours:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        signal.signal(signal.SIGTERM, _interrupt)
     try:
         yield
     finally:

@@ -36,7 +36,7 @@ class Recount(Job[Build]):
             windows = (
                 Window("", *segments.ends(segment), flat.timezone) for segment in build.replaces
             )
-            bounds = [to_numpy(window.bounds(values.type), ticks) for window in windows]
+            bounds = [window.ticks(values.type) for window in windows]
             counts += np.diff(np.sort(to_numpy(values, ticks)).searchsorted(bounds))[:, 0]
         yield None, counts.tolist()
 

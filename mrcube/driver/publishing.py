@@ -15,7 +15,6 @@ MANIFEST = "segment.json"
 
 def publish(build: Build, session: Session) -> Build:
     store, started = build.store, time.time()
-    leases.renew(store, build.id)
     kept = {
         store.path(file.path): file for file in (*(r.file for r in build.regions), *build.snapshots)
     }

@@ -75,7 +75,7 @@ def add(state: pa.Array, groups: Groups) -> pa.Array:
 def extreme(
     state: pa.Array, groups: Groups, fold: Callable[[pa.Array, Groups], pa.Array]
 ) -> pa.Array:
-    """Fold WIDE numbers by their high word, and then those that have the winning one by their low."""
+    """Fold WIDE numbers by their high word, and then those that tie on it by their low."""
     low, high = _words(state, np.int64).T
     best = fold(with_values(state, high), groups)
     level = to_numpy(best).take(groups.numbers) == high

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 import numpy as np
 
@@ -120,16 +121,9 @@ class _Planner:
         while rest:
             root = union(rest)
             lead = self.lead(root)
-            if (
-                lead is None
-                or self.load({c: self.cells(c) for c in rest}, root, self.cells(root)) <= 1
-            ):
-                family, rest = rest, []
-            else:
-                family, rest = (
-                    [c for c in rest if has(c, lead)],
-                    [c for c in rest if not has(c, lead)],
-                )
+            load = self.load({c: self.cells(c) for c in rest}, root, self.cells(root))
+            family = rest if lead is None or load <= 1 else [c for c in rest if has(c, lead)]
+            rest = list(filterfalse(set(family).__contains__, rest))
             if self.shuffled(union(family)) <= sum(map(self.shuffled, family)):
                 yield family
             else:

@@ -1,8 +1,8 @@
 """Count each cuboid's cells: mappers thin them by hash, and reducers sketch what is left.
 
 A sketch takes one item per call, so it cannot be shown every row of every cuboid. At level n a
-mapper keeps the cells whose hash, squared, starts with n zero bits. All mappers hash alike, so they agree
-on which cells those are, and the sketch's estimate times 2**n estimates the cuboid.
+mapper keeps the cells whose hash, squared, starts with n zero bits. All mappers hash alike, so they
+agree on which cells those are, and the sketch's estimate times 2**n estimates the cuboid.
 """
 
 import math

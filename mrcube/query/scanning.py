@@ -73,10 +73,7 @@ class Reading:
         ):
             return filled
         zone = self.catalog.definition.timezone
-        bounds = [
-            Window("", *segments.ends(segment), zone).bounds(pruner.type) for segment in filled
-        ]
-        ticks = [pair.view(f"int{pruner.type.bit_width}").to_pylist() for pair in bounds]
+        ticks = [Window("", *segments.ends(each), zone).ticks(pruner.type) for each in filled]
         kept = pruner.kept([start for start, _ in ticks], [stop - 1 for _, stop in ticks])
         return [segment for segment, keep in zip(filled, kept) if keep]
 

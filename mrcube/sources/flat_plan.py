@@ -3,19 +3,17 @@
 from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
-from msgspec.structs import replace
 
 from mrcube.definition import names
 from mrcube.definition.model import Definition
 from mrcube.definition.names import quote
-from mrcube.engine.arrays import to_numpy
 from mrcube.errors import DefinitionError
-from mrcube.measures.layout import Layout
 from mrcube.sources import lookups, sql, types
 from mrcube.sources.expressions import Expression
-from mrcube.sources.flattening import FlatPlan, Snapshot, calculate, flat_name, within
+from mrcube.sources.flattening import FlatPlan, Snapshot, flat_name
 from mrcube.sources.opening import open_table
-from mrcube.sources.table import Request, Table, Window
+from mrcube.sources.table import Table, Window
+from mrcube.sources.usage import Usage, check_partition
 from mrcube.storage import files
 
 
@@ -23,85 +21,16 @@ def plan_flat_table(
     definition: Definition, window: Window | None, pinned: pa.Schema | None, scratch: str
 ) -> tuple[Table, FlatPlan]:
     """Open the source and the lookups, and check every name and expression against them."""
-    binder = _Binder(definition, window, pinned)
-    source = open_table(definition.source, "source", binder.request(definition.name), binder.prune)
-    return source, binder.bind(source, scratch)
+    usage = Usage(definition, window, pinned)
+    source = open_table(definition.source, "source", usage.request(definition.name), usage.prune)
+    return source, _Binder(usage).bind(source, scratch)
 
 
 class _Binder:
-    def __init__(
-        self, definition: Definition, window: Window | None, pinned: pa.Schema | None
-    ) -> None:
-        self.definition, self.window, self.pinned = definition, window, pinned
-        self.layout = Layout.of(definition)
-        self.computed = {
-            n: Expression.parse(s, f"columns.{n}") for n, s in definition.columns.items()
-        }
-        self.arguments = {
-            argument: Expression.parse(argument, f"measures.{measure}")
-            for aggregate, measure in self.layout.measures.items()
-            for argument in aggregate.arguments
-        }
-        condition = definition.source.filter
-        self.filter = Expression.parse(condition, "source.filter") if condition else None
+    def __init__(self, usage: Usage) -> None:
+        self.usage, self.definition = usage, usage.definition
         self.types: dict[str, pa.DataType] = {}  # of the flat table's columns so far
         self.needed: set[str] = set()
-
-    def request(self, table: str) -> Request:
-        """What is asked of one table. Names are not bound yet, so a bare one may be any table's."""
-        definition = self.definition
-        keys = [
-            name
-            for lookup in definition.lookups.values()
-            for p in lookup.keys.items()
-            for name in p
-        ]
-        uses: dict[str, list[str]] = {"numbers": [], "order": [], "identity": keys}
-        uses["identity"] += [*definition.dimensions, *definition.derived]
-        uses["order"] += filter(None, [definition.partition])
-        for expression in filter(None, [*self.computed.values(), self.filter]):
-            uses["order"] += expression.names
-        for aggregate in self.layout.aggregates:
-            for position, argument in enumerate(aggregate.arguments):
-                expression = self.arguments[argument]
-                uses[aggregate.use(position) if expression.column else "order"] += expression.names
-
-        def own(listed: Iterable[str]) -> frozenset[str]:
-            return frozenset(name.lower().removeprefix(f"{table.lower()}.") for name in listed)
-
-        used = own(name for listed in uses.values() for name in listed)
-        prefix = "" if table == definition.name else f"{table.lower()}."
-        pinned = {field.name.lower(): field.type for field in self.pinned or ()}
-        return Request(
-            chunk_rows=definition.build.mapper_input_rows,
-            used=used,
-            numbers=own(uses["numbers"]),
-            computed=own(uses["order"]),
-            pinned={name: pinned[prefix + name] for name in used if prefix + name in pinned},
-            window=None if prefix else self.window,
-        )
-
-    def prune(self, folders: pa.Table) -> Iterable[int]:
-        """Apply those conditions that the key=value columns alone can decide."""
-        known, computed = {name.lower() for name in folders.column_names}, {}
-        for name, expression in self.computed.items():
-            if known.issuperset(map(str.lower, expression.names)):
-                computed[name] = expression.with_names(quote)
-                known.add(name.lower())
-        conditions = [
-            condition.with_names(quote)
-            for condition in (self.filter.conjuncts() if self.filter else ())
-            if known.issuperset(map(str.lower, condition.names))
-        ]
-        rows = folders.append_column("__file", pa.array(range(len(folders))))
-        try:
-            rows = calculate(rows, computed, " AND ".join(conditions), self.definition.timezone)
-        except ValueError:  # binding reports a bad expression, and a task a bad value
-            return range(len(folders))
-        if self.window and (column := names.find(self.window.column, rows.column_names)):
-            _check_partition(rows[column].type, column)
-            rows = within(rows, replace(self.window, column=column))
-        return to_numpy(rows["__file"].combine_chunks())
 
     def bind(self, source: Table, scratch: str) -> FlatPlan:
         definition = self.definition
@@ -110,29 +39,29 @@ class _Binder:
         for name, lookup in definition.lookups.items():
             key = f"lookups.{name}"
             left_keys[name] = tuple(self.column(left, f"{key}.keys") for left in lookup.keys)
-            tables[name] = open_table(lookup, key, self.request(name))
+            tables[name] = open_table(lookup, key, self.usage.request(name))
             self.types |= {f"{name}.{field.name}": field.type for field in tables[name].schema}
         computed = {
-            name: self.compute(name, expression) for name, expression in self.computed.items()
+            name: self.compute(name, expression) for name, expression in self.usage.computed.items()
         }
         schema = pa.schema(self.types)
         dimensions = tuple(self.column(name, "dimensions") for name in definition.dimensions)
         derived = {name: self.column(name, "derived") for name in definition.derived}
         arguments = {}
-        for number, (text, expression) in enumerate(self.arguments.items()):
+        for number, (text, expression) in enumerate(self.usage.arguments.items()):
             if expression.column:
                 arguments[text] = self.column(expression.column, expression.key)
             else:
                 arguments[text] = name = f"__argument{number}"
                 computed[name] = self.compute(name, expression)
-        condition = self.compute("__filter", self.filter) if self.filter else None
-        if self.filter and self.types["__filter"] != pa.bool_():
+        condition = self.compute("__filter", self.usage.filter) if self.usage.filter else None
+        if self.usage.filter and self.types["__filter"] != pa.bool_():
             raise DefinitionError(
                 "source.filter: this is not a condition. Write one such as x > 0."
             )
         partition = definition.partition and self.column(definition.partition, "partition")
         if partition:
-            _check_partition(self.types[partition], partition)
+            check_partition(self.types[partition], partition)
         self.check_types(dimensions, arguments)
 
         joins = self.joins(tables, left_keys, scratch)
@@ -192,14 +121,14 @@ class _Binder:
         return text
 
     def check_types(self, dimensions: Iterable[str], arguments: dict[str, str]) -> None:
-        keys = {name: self.arguments[text].key for text, name in arguments.items()}
+        keys = {name: self.usage.arguments[text].key for text, name in arguments.items()}
         for name, key in (keys | dict.fromkeys(dimensions, "dimensions")).items():
             if not types.is_scalar(self.types[name]):
                 raise DefinitionError(
                     f"{key}: this is {self.types[name]}, which a cube cannot hold. Compute a "
                     "plain value from it under columns."
                 )
-        for aggregate, measure in self.layout.measures.items():
+        for aggregate, measure in self.usage.layout.measures.items():
             try:
                 aggregate.stored_type([self.types[arguments[a]] for a in aggregate.arguments], 0)
             except DefinitionError as error:
@@ -211,19 +140,11 @@ class _Binder:
         joins, room = [], self.definition.build.working_bytes // 4
         for number, (name, table) in enumerate(tables.items()):
             lookup, fields = self.definition.lookups[name], table.schema
-            right = [
-                names.require(own, fields.names, f"{table.key}.keys")
-                for own in lookup.keys.values()
-            ]
-            keys = [
-                pa.field(
-                    own,
-                    lookups.key_type(
-                        pa.field(left, self.types[left]), fields.field(own), table.key
-                    ),
-                )
-                for left, own in zip(left_keys[name], right)
-            ]
+            right, keys = [], []
+            for left, own in zip(left_keys[name], lookup.keys.values()):
+                right.append(names.require(own, fields.names, f"{table.key}.keys"))
+                sides = pa.field(left, self.types[left]), fields.field(right[-1])
+                keys.append(sides[1].with_type(lookups.key_type(*sides, table.key)))
             columns = {
                 f"{name}.{own}": own for own in fields.names if f"{name}.{own}" in self.needed
             }
@@ -232,14 +153,6 @@ class _Binder:
             inner = lookup.join == "inner"
             joins.append(lookups.Join(name, left_keys[name], tuple(right), inner, path))
         return tuple(joins)
-
-
-def _check_partition(type: pa.DataType, name: str) -> None:
-    if not (pa.types.is_date(type) or pa.types.is_timestamp(type)):
-        raise DefinitionError(
-            f"partition: {name!r} is {types.name_of(type)}, not a date or a timestamp. Give its "
-            "type under source.types, or compute one under columns."
-        )
 
 
 def hosts_of(column: str, dimensions: Sequence[str], joins: Sequence[lookups.Join]) -> list[str]:

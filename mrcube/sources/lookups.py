@@ -27,6 +27,11 @@ class Join(Struct, frozen=True):
     inner: bool
     path: str  # the keys, and then the columns that the join adds
 
+    @property
+    def pairs(self) -> tuple[tuple[str, str], ...]:
+        """The flat table's columns that the join makes equal."""
+        return tuple((left, f"{self.name}.{own}") for left, own in zip(self.left, self.right))
+
 
 def key_type(left: pa.Field, right: pa.Field, key: str) -> pa.DataType:
     """The type in which two key columns are compared."""

@@ -46,16 +46,7 @@ def open_table(reading: Reading, key: str, request: Request, prune: Pruner | Non
                 columns[column], spellings[column] = inference.column(column)
         unclear = inference.unclear
     columns |= {field.name: field.type for field in folders.schema if field.name not in own}
-    for declared, type_name in reading.types.items():
-        column = names.require(declared, columns, f"{key}.types")
-        if columns[column] == pa.string():
-            spellings.setdefault(column, Spelling(parsing.NULLS, reading.date_format))
-        columns[column] = types.named(type_name, f"{key}.types.{declared}")
-
-    for column, type in columns.items():
-        pinned = request.pinned.get(column.lower(), type)
-        if not names.find(column, reading.types) and _family(type) in (_family(pinned), "null"):
-            columns[column] = pinned  # a value that does not fit is then a bad cell
+    _apply_given_types(columns, spellings, reading, request, key)
 
     constants = {f.path: {k: v for k, v in f.constants.items() if k not in own} for f in kept}
     spans = [replace(s, constants=constants[s.path]) for s in survey.spans if s.path in constants]
@@ -72,6 +63,25 @@ def open_table(reading: Reading, key: str, request: Request, prune: Pruner | Non
         unclear=unclear,
         spellings={c: spelling for c, spelling in spellings.items() if columns[c] != pa.string()},
     )
+
+
+def _apply_given_types(
+    columns: dict[str, pa.DataType],
+    spellings: dict[str, Spelling],
+    reading: Reading,
+    request: Request,
+    key: str,
+) -> None:
+    """The types that earlier segments pinned, and over those, the ones that are declared."""
+    for column, type in columns.items():
+        pinned = request.pinned.get(column.lower(), type)
+        if _family(type) in (_family(pinned), "null"):
+            columns[column] = pinned  # a value that does not fit is then a bad cell
+    for declared, type_name in reading.types.items():
+        column = names.require(declared, columns, f"{key}.types")
+        if columns[column] == pa.string():
+            spellings.setdefault(column, Spelling(parsing.NULLS, reading.date_format))
+        columns[column] = types.named(type_name, f"{key}.types.{declared}")
 
 
 def _family(type: pa.DataType) -> str:

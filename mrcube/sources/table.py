@@ -9,6 +9,7 @@ import pyarrow as pa
 from msgspec import Struct
 
 from mrcube.definition.model import Names
+from mrcube.errors import Error
 
 
 class Span(Struct, frozen=True, omit_defaults=True):
@@ -75,7 +76,17 @@ class Window(Struct, frozen=True):
         """The start and the stop as values of a date or timestamp column."""
         zone = ZoneInfo(self.timezone) if getattr(type, "tz", None) else None
         moments = [_instant(moment, zone) if zone else moment for moment in (self.start, self.stop)]
-        return pa.array(moments).cast(type)
+        try:
+            return pa.array(moments).cast(type)
+        except pa.ArrowInvalid:
+            raise Error(
+                f"the partition column is {type}, which cannot hold {self.start} or {self.stop}. "
+                "Give a nearer range, in whole seconds."
+            ) from None
+
+    def ticks(self, type: pa.DataType) -> list[int]:
+        """The same, as the integers that such a column stores."""
+        return self.bounds(type).view(f"int{type.bit_width}").to_pylist()
 
 
 def _instant(moment: datetime, zone: ZoneInfo) -> datetime:

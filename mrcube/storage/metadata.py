@@ -10,7 +10,7 @@ from mrcube.definition.model import Definition
 from mrcube.engine.cuboids import Cuboid
 from mrcube.measures.base import Aggregate
 from mrcube.measures.layout import Layout
-from mrcube.sources.flattening import Snapshot
+from mrcube.sources.flattening import FlatPlan, Snapshot
 
 FORMAT = 1
 
@@ -103,6 +103,20 @@ class Shape(Struct, frozen=True, kw_only=True):
     partition: str | None
     joins: dict[str, tuple[tuple[str, str], ...]]  # for each lookup, the pairs of equal columns
     snapshots: tuple[Snapshot, ...]
+
+    @staticmethod
+    def of(definition: Definition, cuboids: tuple[Cuboid, ...], flat: FlatPlan) -> "Shape":
+        return Shape(
+            definition=definition,
+            cuboids=cuboids,
+            schema=flat.schema,
+            used=flat.used,
+            dimensions=flat.dimensions,
+            arguments=flat.arguments,
+            partition=flat.partition,
+            joins={join.name: join.pairs for join in flat.joins},
+            snapshots=flat.snapshots,
+        )
 
     def inputs(self, aggregate: Aggregate) -> list[pa.DataType]:
         return [self.used.field(self.arguments[each]).type for each in aggregate.arguments]

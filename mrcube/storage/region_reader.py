@@ -47,7 +47,11 @@ class RegionReader:
     def bounds(self, run: Run, column: int) -> tuple[Any, Any]:
         """The least and the greatest value in a run's row group, or None if not recorded."""
         known = self.footer.row_group(run.row_group).column(column).statistics
-        return (known.min, known.max) if known and known.has_min_max else (None, None)
+        if not (known and known.has_min_max):
+            return None, None
+        # Python's own dates and times cannot hold every one of Arrow's.
+        ticks = pa.types.is_temporal(self.schema.types[column])
+        return (known.min_raw, known.max_raw) if ticks else (known.min, known.max)
 
     def bytes(self, runs: Sequence[Run], columns: Sequence[str]) -> int:
         groups = map(self.footer.row_group, {run.row_group for run in runs})

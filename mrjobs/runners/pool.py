@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,7 +22,7 @@ from mrcube.startup import TASK_ENVIRONMENT
 T = TypeVar("T")
 Worker = subprocess.Popen[bytes]
 
-_spare: list[Worker] = []
+_spare: ContextVar[list[Worker]] = ContextVar("spare")  # so each thread has its own
 
 
 def cores() -> int:
@@ -57,19 +58,21 @@ def _end(workers: list[Worker]) -> None:
 @contextlib.contextmanager
 def head_start() -> Iterator[None]:
     """Start the first workers now, for the pool that is about to be made."""
-    _spare.extend(_start(TASK_ENVIRONMENT) for _ in range(min(cores(), 2)))
+    workers = [_start(TASK_ENVIRONMENT) for _ in range(min(cores(), 2))]
+    _spare.set(workers)
     try:
         yield
     finally:
-        _end(_spare)
+        _end(workers)
 
 
 class Pool:
     def __init__(self, size: int, environment: Mapping[str, str]) -> None:
         self._size, self._environment = size, environment
         self._workers: list[Worker] = []
-        while _spare and len(self._workers) < size and environment == TASK_ENVIRONMENT:
-            self._workers.append(_spare.pop())
+        spare = _spare.get([]) if environment == TASK_ENVIRONMENT else []
+        while spare and len(self._workers) < size:
+            self._workers.append(spare.pop())
 
     def run(self, calls: Sequence[Callable[[], T]]) -> Iterator[tuple[int, T]]:
         """Each call's position and result, as it finishes. The first error is raised here."""

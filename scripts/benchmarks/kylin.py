@@ -1,4 +1,4 @@
-"""Kylin's two published results: kylin.py 1656, or on the test cluster, kylin.py 607."""
+"""Kylin's two published results: kylin.py 1656, or on the test cluster, kylin.py 607 expand|reduce."""
 
 import os
 import sys
@@ -28,41 +28,40 @@ def redistribution() -> None:
     row("redistribute", "largest split", "slowest fact-distinct mapper", "the step's cost")
     for how, limit in [("none", 10 * rows), ("rand", rows), ("auto", rows)]:
         out = fresh("mrcube")
-        outcome = mrcube.build(
-            definition, out, settings={"redistribute": how, "mapper_input_rows": limit}
-        )
+        # With memory for the large file whole, which a task would otherwise cut for itself.
+        settings = {"redistribute": how, "mapper_input_rows": limit, "task_memory_mb": 4096}
+        outcome = mrcube.build(definition, out, settings=settings)
         steps = {step.name: step for step in outcome.steps}
         slowest = max(task.seconds for task in steps["fact-distinct"].tasks if task.kind == "map")
         largest = max(mrcube.open(out).info()["segments"][0]["build"]["mapper_rows"])
         row(how, f"{largest:,}", f"{slowest:.3f}", f"{steps['redistribute'].seconds:.2f}")
 
 
-def fast_cubing() -> None:
+def fast_cubing(name: str) -> None:
     root = f"{os.environ['MRCUBE_TEST_HDFS']}/benchmark-{files.unique_name()}"
     by_layer = {name: action for name, action in STEPS.items() if name != "publish"} | {
         "cubing": Layer.advance
     }
     reducing = replace(workloads.reduce(), path=data.tpch_flat(DATA, 1))
-    row("cube", "build", "seconds", "cells", "shuffled MB")
-    for name, workload in [("expand", workloads.expand()), ("reduce, 6M rows", reducing)]:
-        files.copy(str(workload.path), source := f"{root}/{workload.path.name}")
-        order = Order(workload.definition() | {"source": {"path": source}})
-        for label, steps in [("mrcube", STEPS), ("by layer", by_layer)]:
-            start = time.perf_counter()
-            with open_session("hadoop") as session:
-                build = run_steps(
-                    begin(order, f"{root}/{files.unique_name()}", session), session, steps
-                )
-            cells = sum(region.cells for region in build.regions)
-            row(
-                name,
-                label,
-                f"{time.perf_counter() - start:.0f}",
-                f"{cells:,}",
-                f"{build.shuffled_bytes / 1e6:,.0f}",
+    workload = {"expand": workloads.expand(), "reduce": reducing}[name]
+    files.copy(str(workload.path), source := f"{root}/{workload.path.name}")
+    order = Order(workload.definition() | {"source": {"path": source}})
+    row("build", "seconds", "cells", "shuffled MB")
+    for label, steps in [("mrcube", STEPS), ("by layer", by_layer)]:
+        start = time.perf_counter()
+        with open_session("hadoop") as session:
+            build = run_steps(
+                begin(order, f"{root}/{files.unique_name()}", session), session, steps
             )
+        cells = sum(region.cells for region in build.regions)
+        row(
+            label,
+            f"{time.perf_counter() - start:.0f}",
+            f"{cells:,}",
+            f"{build.shuffled_bytes / 1e6:,.0f}",
+        )
     files.remove(root)
 
 
 if __name__ == "__main__":
-    {"1656": redistribution, "607": fast_cubing}[sys.argv[1]]()
+    {"1656": redistribution, "607": fast_cubing}[sys.argv[1]](*sys.argv[2:])

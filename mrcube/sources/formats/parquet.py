@@ -95,14 +95,14 @@ def _overlapping(
     schema, footer = parquet.schema_arrow, parquet.metadata
     name = own_names(schema.names, names, [window.column]).get(window.column)
     type = schema.field(name).type if name else pa.null()
-    if not (pa.types.is_date(type) or pa.types.is_timestamp(type)):
+    paths = [footer.schema.column(i).path for i in range(footer.num_columns)]
+    ticked = type == pa.date32() or pa.types.is_timestamp(type)
+    if not ticked or footer.schema.column(leaf := paths.index(name)).physical_type == "INT96":
         yield from range(footer.num_row_groups)
         return
-    leaf = [footer.schema.column(i).path for i in range(footer.num_columns)].index(name)
-    start, stop = window.bounds(type).to_pylist()
+    start, stop = window.ticks(type)
     for number in range(footer.num_row_groups):
         known = footer.row_group(number).column(leaf).statistics
-        if not (known and known.has_min_max and known.null_count == 0) or (
-            known.min < stop and known.max >= start
-        ):
+        bounded = known and known.has_min_max and known.null_count == 0
+        if not bounded or (known.min_raw < stop and known.max_raw >= start):
             yield number
