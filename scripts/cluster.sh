@@ -105,7 +105,7 @@ daemon() {
 # await NAME TEXT. With no live NodeManager, a job would wait in silence for ever.
 await() {
   local tries=0
-  until grep -q "$2" "$run/logs/$1.log"; do
+  until grep -qs "$2" "$run/logs/$1.log"; do
     if [ $((tries += 1)) -gt 600 ] || ! kill -0 "$(cat "$run/$1.pid")" 2>/dev/null; then
       stop
       fail "The $1 did not start. See $run/logs/$1.log"

@@ -85,7 +85,7 @@ def serialized(lists: pa.ListArray, write: Callable[[pa.ListArray], Iterable[byt
     numbers, items = as_numbers(lists.take(to_arrow(singles)).flatten())
     values = group([numbers], len(numbers))
     distinct = of_lengths(
-        np.append(0, np.ones(len(values), np.int32)), items.take(to_arrow(values.members))
+        np.minimum(np.arange(len(values) + 1), 1), items.take(to_arrow(values.members))
     )
     written = pa.array([*write(distinct), *write(lists.take(to_arrow(others)))], pa.binary())
     positions = np.zeros(len(lists), np.intp)

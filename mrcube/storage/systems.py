@@ -131,8 +131,10 @@ class Hdfs(FileSystem):
         from hdfs_native import Client
 
         self.address = f"hdfs://{address}"
+        # One host has nothing to fail over to, and the default waits for minutes to learn that.
+        patience = {"dfs.client.failover.max.attempts": "3"} if ":" in address else {}
         with self.naming(""):
-            self.client = Client(self.address if address else None)
+            self.client = Client(self.address if address else None, patience)
 
     @contextlib.contextmanager
     def naming(self, path: str) -> Iterator[None]:
