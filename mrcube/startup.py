@@ -18,6 +18,8 @@ TASK_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     "MALLOC_ARENA_MAX": "1",
+    # Workers are forked, which is safe only from a process with one thread.
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",
 }
 
 

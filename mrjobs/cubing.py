@@ -13,8 +13,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mrcube.engine.cells import Cells, descend, merge
-from mrcube.engine.codes import recode
 from mrcube.engine.cuboids import Cuboid, spanning_tree
+from mrcube.engine.dictionaries import recode
 from mrcube.measures import lists
 from mrcube.planning import memory, pieces
 from mrcube.planning.work import Build, RegionPlan

@@ -5,13 +5,12 @@ from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec import Struct
 from msgspec.structs import replace
 
 from mrcube.engine.arrays import concatenated, to_arrow, to_numpy
-from mrcube.engine.codes import sorted_distinct
 from mrcube.engine.cuboids import Cuboid
+from mrcube.engine.dictionaries import in_order, merged
 from mrcube.errors import BuildError
 from mrcube.planning import memory, pieces, sketching
 from mrcube.planning.work import Build, Statistics
@@ -43,7 +42,7 @@ class FactDistinct(Job[Build]):
         for number, spans in enumerate(pieces.portions(_tasks(self.plan)[task], limit)):
             piece = pieces.load(spans, dimensions)
             columns = piece.dimensions
-            counted = [pc.unique(piece.states[n].flatten()) for n in self.plan.identified]
+            counted = [in_order(piece.states[n].flatten()).values for n in self.plan.identified]
             for position, values in enumerate([*(column.values for column in columns), *counted]):
                 for block in Block.cut((task, number), pa.record_batch([values], [""])):
                     yield _DICTIONARIES + position, block
@@ -96,8 +95,7 @@ class FactDistinct(Job[Build]):
         held: list[pa.Array] = []
 
         def fold() -> None:
-            held[:] = [pa.concat_arrays(held)]
-            held.append(sorted_distinct(held.pop()))
+            held[:] = [merged(held)]
             if held[0].nbytes > limit:
                 raise _too_many(self.plan, dimension, limit)
 

@@ -13,7 +13,8 @@ from mrcube.definition.model import Reading
 from mrcube.definition.names import as_sql, as_yaml
 from mrcube.display.text import printable
 from mrcube.engine.arrays import whole
-from mrcube.engine.codes import Coded, encode, unify
+from mrcube.engine.codes import Coded
+from mrcube.engine.dictionaries import in_order
 from mrcube.engine.grouping import group
 from mrcube.errors import SourceError
 from mrcube.planning.dependencies import chains
@@ -44,7 +45,7 @@ def propose(source: str) -> str:
         options = replace(options, header=False)  # the first line is data
         table = open_table(options, "source", Request(_SAMPLE_ROWS))
     rows = _sample(table)
-    coded = {name: unify([encode(whole(rows[name]))]) for name in rows.column_names}
+    coded = {name: in_order(whole(rows[name])) for name in rows.column_names}
     amounts = [n for n in coded if _is_amount(n, rows[n].type, len(coded[n].values))]
     labels = [n for n in coded if n not in amounts and n.lower() != "grouping_id"]
     dates = [

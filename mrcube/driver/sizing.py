@@ -7,8 +7,8 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from mrcube.engine.arrays import to_arrow
-from mrcube.engine.codes import encode, recode, unify
 from mrcube.engine.cuboids import dimensions_of
+from mrcube.engine.dictionaries import in_order, recode
 from mrcube.errors import BuildError
 from mrcube.planning import memory, pieces
 from mrcube.planning.footprint import Footprint, in_memory
@@ -57,10 +57,7 @@ def cut_regions(build: Build, session: Session) -> Build:
     plan = plan_regions(
         build.shape.cuboids,
         build.statistics,
-        [
-            recode(unify([encode(column)]), values)
-            for column, values in zip(sample.columns, dictionaries)
-        ],
+        [recode(in_order(column), values) for column, values in zip(sample.columns, dictionaries)],
         [pieces.records(split) for split in build.table.chunks],
         Footprint.of(build.layout.aggregates, sample.columns[dimensions:], in_memory),
         build.settings,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Vector = NDArray[Any]
@@ -38,6 +39,13 @@ def to_arrow(values: Vector, valid: Vector | None = None, type: pa.DataType = No
 def with_values(array: pa.Array, values: Vector, type: pa.DataType = None) -> pa.Array:
     """Other values under the same NULLs."""
     return to_arrow(values, validity(array) if array.null_count else None, type)
+
+
+def looked_up(table: Vector, codes: Vector) -> Vector:
+    """`table[codes]`, for codes known to be in range. Unlike NumPy, Arrow does not widen them."""
+    if len(codes) < 1 << 15:
+        return table.take(codes)
+    return to_numpy(pc.take(to_arrow(table), to_arrow(codes), boundscheck=False), table.dtype)
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -1,13 +1,14 @@
 """Columns as small integers, with the values that they stand for."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mrcube.engine.arrays import Vector, plain, to_arrow, to_numpy, validity, whole
+from mrcube.engine.arrays import Vector, looked_up, plain, to_arrow, to_numpy, validity
+
+_GLANCE = 1 << 15  # rows
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Coded:
         values, valid = self.values, None
         if values.null_count:
             known = validity(values)
-            valid = known.take(self.codes)
+            valid = looked_up(known.view(np.uint8), self.codes)
             values = values.take(to_arrow(np.where(known, np.arange(len(known)), known.argmax())))
         return pa.DictionaryArray.from_arrays(to_arrow(self.codes, valid), values, safe=False)
 
@@ -41,7 +42,7 @@ class Coded:
             return self
         renumbered = np.empty(len(used), code_type(len(kept)))
         renumbered[kept] = np.arange(len(kept))
-        return Coded(renumbered.take(self.codes), self.values.take(to_arrow(kept)))
+        return Coded(looked_up(renumbered, self.codes), self.values.take(to_arrow(kept)))
 
 
 def code_type(values: int) -> np.dtype:
@@ -61,7 +62,12 @@ def encode(array: pa.Array) -> Coded:
         if high - low < len(array):  # a short range needs no hash table
             values = (np.arange(high - low + 1) + low).astype(numbers.dtype)
             return _with_null(array, numbers - low, to_arrow(values, type=array.type))
-    return _hashed(canonical(array))
+    array = canonical(array)
+    if len(array) > 2 * _GLANCE and pc.count_distinct(array[:_GLANCE]).as_py() > 0.98 * _GLANCE:
+        # Hashing would find next to no repeats.
+        return Coded(np.arange(len(array), dtype=code_type(len(array))), array)
+    coded = pc.dictionary_encode(array, null_encoding="encode")
+    return Coded(to_numpy(coded.indices).astype(code_type(len(coded.dictionary))), coded.dictionary)
 
 
 def _with_null(array: pa.Array, codes: Vector, values: pa.Array) -> Coded:
@@ -73,11 +79,6 @@ def _with_null(array: pa.Array, codes: Vector, values: pa.Array) -> Coded:
     return Coded(codes, values)
 
 
-def _hashed(array: pa.Array) -> Coded:
-    coded = pc.dictionary_encode(array, null_encoding="encode")
-    return Coded(to_numpy(coded.indices).astype(code_type(len(coded.dictionary))), coded.dictionary)
-
-
 def canonical(array: pa.Array) -> pa.Array:
     """Give floats that SQL holds equal the same bits: one zero and one NaN."""
     if not pa.types.is_floating(array.type):
@@ -86,47 +87,3 @@ def canonical(array: pa.Array) -> pa.Array:
     with np.errstate(invalid="ignore"):
         numbers = np.where(np.isnan(numbers), np.nan, numbers + 0)
     return to_arrow(numbers, validity(array) if array.null_count else None)
-
-
-def unify(columns: Sequence[Coded]) -> Coded:
-    """Join columns end to end, with one code for each value that is in use."""
-    columns = [column.compacted() for column in columns]
-    merged = _hashed(pa.concat_arrays([column.values for column in columns]))
-    starts = np.cumsum([0, *(len(column.values) for column in columns)])
-    codes = [merged.codes[start:].take(column.codes) for start, column in zip(starts, columns)]
-    return Coded(np.concatenate(codes), merged.values)
-
-
-def sorted_distinct(values: pa.Array) -> pa.Array:
-    """A dictionary: each value once, ascending, then NaN, then NULL.
-
-    It sorts and never hashes, because a hash table would be several times the values' size.
-    """
-    values = values.take(pc.sort_indices(values))
-    if len(values) < 2:
-        return values
-    known = values.slice(0, len(values) - values.null_count)
-    bits = known.view(f"int{known.type.bit_width}") if pa.types.is_floating(known.type) else known
-    first = np.zeros(len(values), bool)
-    first[1 : len(known)] = pc.not_equal(bits[1:], bits[:-1]).to_numpy(zero_copy_only=False)
-    first[0] = first[len(known) : len(known) + 1] = True
-    return values.take(to_arrow(np.flatnonzero(first)))
-
-
-def positions(values: pa.Array, dictionary: pa.Array | pa.ChunkedArray) -> Vector:
-    """Where each of these distinct values is in a dictionary, or -1.
-
-    The hash table holds the values, so memory follows the split and not the dictionary.
-    """
-    found = whole(pc.index_in(dictionary, value_set=values))
-    rows = np.flatnonzero(validity(found)) if found.null_count else np.arange(len(found))
-    table = np.full(len(values), -1)
-    table[to_numpy(found).take(rows)] = rows
-    return table
-
-
-def recode(column: Coded, dictionary: pa.Array) -> Vector:
-    """A unified column as positions in a dictionary that has all its values."""
-    return (
-        positions(column.values, dictionary).astype(code_type(len(dictionary))).take(column.codes)
-    )

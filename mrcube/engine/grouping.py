@@ -23,6 +23,19 @@ class Groups:
     def __len__(self) -> int:
         return len(self.members)
 
+    @staticmethod
+    def of_runs(starts: Vector) -> "Groups":
+        """Of rows that are in order already. `starts` is true at the first of each group."""
+        numbers = starts.astype(np.intp)
+        numbers[0] = 0
+        return Groups(np.cumsum(numbers, out=numbers), np.flatnonzero(starts))
+
+    def unsorted(self, order: Vector) -> "Groups":
+        """The same groups, of the rows as they were before they were put in this order."""
+        numbers = np.empty_like(order)
+        numbers[order] = self.numbers
+        return Groups(numbers, order.take(self.members))
+
     def order(self) -> Vector:
         """The rows by group, and within a group as they came."""
         return _sorted(self.numbers, len(self))[0] if len(self.numbers) else self.numbers
@@ -97,10 +110,7 @@ def _number(key: Vector, space: int) -> Groups:
     if space <= _DENSE * len(key):
         return _by_address(key.astype(np.intp), space)
     order, key = _sorted(key, space)
-    runs = _by_runs(key)
-    numbers = np.empty_like(order)
-    numbers[order] = runs.numbers
-    return Groups(numbers, order.take(runs.members))
+    return _by_runs(key).unsorted(order)
 
 
 def _by_address(key: Vector, space: int) -> Groups:
@@ -118,9 +128,7 @@ def _by_runs(key: Vector) -> Groups:
     starts = np.empty(len(key), bool)
     starts[0] = True
     np.not_equal(key[1:], key[:-1], out=starts[1:])
-    numbers = starts.astype(np.intp)
-    numbers[0] = 0
-    return Groups(np.cumsum(numbers, out=numbers), np.flatnonzero(starts))
+    return Groups.of_runs(starts)
 
 
 def _sorted(key: Vector, space: int) -> tuple[Vector, Vector]:

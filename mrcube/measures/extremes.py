@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mrcube.engine.arrays import to_numpy, with_values
-from mrcube.engine.codes import encode
+from mrcube.engine.dictionaries import in_order
 from mrcube.engine.grouping import Groups
 from mrcube.measures import integers
 from mrcube.measures.base import Aggregate, Measure, State, expect
@@ -36,12 +35,10 @@ class Extreme(Aggregate):
         if state.type == integers.WIDE:
             return integers.extreme(state, groups, self.fold)
         # Text and the like: fold each value's rank, and look the winners up again.
-        coded = encode(state)
-        order = pc.sort_indices(coded.values)
-        ranks = np.empty(len(order), np.int32)
-        ranks[to_numpy(order)] = np.arange(len(order))
-        winners = self.fold(with_values(state, ranks.take(coded.codes)), groups)
-        return coded.values.take(order).take(winners)
+        coded = in_order(state)
+        return coded.values.take(
+            self.fold(with_values(state, coded.codes.astype(np.int32)), groups)
+        )
 
     def store(self, state: State, type: pa.DataType) -> pa.Array:
         if pa.types.is_temporal(type):

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from mrcube.engine.arrays import Vector, to_arrow, to_numpy, validity
-from mrcube.engine.codes import Coded, encode, recode, unify
+from mrcube.engine.codes import Coded
+from mrcube.engine.dictionaries import in_order, recode
 from mrcube.engine.grouping import Groups, group
 
 
@@ -42,7 +43,7 @@ def as_numbers(items: pa.Array) -> tuple[Vector, pa.Array]:
         return to_numpy(items.indices), items
     if pa.types.is_integer(items.type) and not items.null_count:
         return to_numpy(items), items
-    coded = unify([encode(items)])
+    coded = in_order(items)
     return coded.codes, Coded(coded.codes.astype(np.int32), coded.values).to_arrow()
 
 
@@ -64,9 +65,7 @@ def concatenation(lists: pa.ListArray, groups: Groups) -> pa.ListArray:
 
 def with_ids(lists: pa.ListArray, values: pa.Array, ids: pa.Array) -> pa.ListArray:
     """Each item replaced by its id."""
-    return of_lengths(
-        lengths(lists), ids.take(to_arrow(recode(unify([encode(lists.flatten())]), values)))
-    )
+    return of_lengths(lengths(lists), ids.take(to_arrow(recode(in_order(lists.flatten()), values))))
 
 
 def slices(lists: pa.ListArray, items: Any) -> Iterator[Any]:

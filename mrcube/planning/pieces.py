@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from mrcube.engine.arrays import concatenated, narrowed, plain, whole
-from mrcube.engine.codes import Coded, encode, unify
+from mrcube.engine.codes import Coded, encode
+from mrcube.engine.dictionaries import unify
 from mrcube.engine.grouping import group
 from mrcube.measures.base import State
 from mrcube.measures.layout import Layout

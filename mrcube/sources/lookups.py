@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from mrcube.engine.arrays import Vector, plain, to_arrow, to_numpy, validity, whole
 from mrcube.engine.codes import Coded, canonical, encode
+from mrcube.engine.dictionaries import in_order
 from mrcube.engine.grouping import group
 from mrcube.engine.hashing import hash_rows
 from mrcube.errors import DefinitionError, SourceError
@@ -78,7 +79,7 @@ def checksum(join: Join) -> str:
 
 
 def _identities(values: pa.Array) -> Vector:
-    return to_numpy(values) if pa.types.is_integer(values.type) else encode(values).codes
+    return to_numpy(values) if pa.types.is_integer(values.type) else in_order(values).codes
 
 
 def _as_keys(column: pa.Array, type: pa.DataType) -> pa.Array:

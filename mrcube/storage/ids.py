@@ -8,10 +8,10 @@ import contextlib
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import xxhash
 
-from mrcube.engine.arrays import Vector, to_arrow
-from mrcube.engine.codes import positions
+from mrcube.engine.arrays import Vector, to_arrow, to_numpy, validity, whole
 from mrcube.errors import BuildError
 from mrcube.storage import files
 from mrcube.storage.metadata import StoredFile
@@ -39,7 +39,7 @@ def assign(
             parts.append(part)
             stored.append(file)
         known = pa.chunked_array(parts)
-        ids = positions(values, known)
+        ids = _positions(values, known)
         new = values.take(to_arrow(np.flatnonzero(ids < 0)))
         if not len(new):
             return ids, stored
@@ -48,6 +48,15 @@ def assign(
         data = _serialized(new)
         with contextlib.suppress(FileExistsError):  # either way, the file is read next
             files.create(store.path(path), data + xxhash.xxh3_64_digest(data))
+
+
+def _positions(values: pa.Array, known: pa.ChunkedArray) -> Vector:
+    """Where each of these distinct values is among the known ones, or -1."""
+    found = whole(pc.index_in(known, value_set=values))
+    rows = np.flatnonzero(validity(found)) if found.null_count else np.arange(len(found))
+    table = np.full(len(values), -1)
+    table[to_numpy(found).take(rows)] = rows
+    return table
 
 
 def _serialized(values: pa.Array) -> bytes:

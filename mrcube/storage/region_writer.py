@@ -32,12 +32,12 @@ def write_region(
     key_order: Sequence[int],
 ) -> Region:
     """`schema` has grouping_id, then a field for each dictionary, then the layout's columns."""
-    physical = pa.schema(
-        field.with_type(pa.dictionary(pa.int32(), field.type))
-        if 0 < position <= len(dictionaries) and _is_text(field.type)
-        else field
-        for position, field in enumerate(schema)
-    )
+    physical = schema
+    for position, dictionary in enumerate(dictionaries, 1):
+        # Text with more values than a row group has cells gains nothing from a dictionary.
+        if _is_text(dictionary.type) and len(dictionary) <= _MOST_CELLS:
+            coded = pa.dictionary(pa.int32(), dictionary.type)
+            physical = physical.set(position, schema.field(position).with_type(coded))
     # Queries skip row groups by the dimensions that cells are sorted on first.
     sorted_on = [schema.names[position] for position in (0, *(1 + d for d in key_order[:2]))]
     runs = []
@@ -46,7 +46,7 @@ def write_region(
         _writer(sink, physical, len(dictionaries), sorted_on) as writer,
     ):
         for number, pieces in enumerate(_row_groups(cuboids)):
-            columns = _columns(pieces, schema, layout, dictionaries)
+            columns = _columns(pieces, physical, layout, dictionaries)
             writer.write_table(pa.Table.from_arrays(columns, schema=physical), 2 * _MOST_CELLS)
             offsets = accumulate(map(len, pieces), initial=0)
             runs += [Run(p.cuboid, number, offset, len(p)) for p, offset in zip(pieces, offsets)]
@@ -81,10 +81,11 @@ def _writer(
         field.name for field in schema if is_delta_coded(field.type) and field.name != "grouping_id"
     ]
     keys = set(schema.names[: 1 + dimensions])
+    texts = {field.name for field in schema if _is_text(field.type)}
     return pq.ParquetWriter(
         sink,
         schema,
-        use_dictionary=sorted(keys - {*deltas}),
+        use_dictionary=sorted(keys - {*deltas, *texts}),
         column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
         # A measure's deltas have no pattern left to compress, where a dimension's repeat.
         compression={name: "snappy" for name in schema.names if name not in {*deltas} - keys},
@@ -136,8 +137,7 @@ def _dimension(
 ) -> pa.Array:
     null = len(dictionary) - dictionary.null_count  # NULL sorts last, so this is its code
     if not any(dimension in piece.codes for piece in pieces):
-        stored = pa.dictionary(pa.int32(), type) if _is_text(type) else type
-        return pa.nulls(sum(map(len, pieces)), stored)
+        return pa.nulls(sum(map(len, pieces)), type)
     codes: Vector = np.concatenate(
         [
             piece.codes[dimension]
@@ -147,16 +147,16 @@ def _dimension(
         ]
     )
     valid = codes != null if codes.max() == null else None
-    if not _is_text(type):
-        return dictionary.take(to_arrow(codes, valid)).cast(type)
-    # The writer copies the whole dictionary into each row group, so hand it no more than is used.
-    values = dictionary[:null]
-    if null > 256:
-        low, high = (
-            int(codes.min()),
-            int(codes.max(where=True if valid is None else valid, initial=0)),
-        )
-        low = min(low, high)
+    if pa.types.is_dictionary(type):
+        return _as_dictionary(codes, valid, dictionary[:null])
+    return dictionary.take(to_arrow(codes, valid)).cast(type)
+
+
+def _as_dictionary(codes: Vector, valid: Vector | None, values: pa.Array) -> pa.Array:
+    """The writer copies the whole dictionary into each row group, so it gets only what is used."""
+    if len(values) > 256:
+        high = int(codes.max(where=True if valid is None else valid, initial=0))
+        low = min(int(codes.min()), high)
         used = Coded(np.minimum(codes, high) - low, values[low : high + 1])
         used = used.compacted() if len(used.values) > len(codes) // 8 else used
         codes, values = used.codes, used.values

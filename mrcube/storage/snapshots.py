@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mrcube.engine.arrays import whole
-from mrcube.engine.codes import Coded, encode, unify
+from mrcube.engine.codes import Coded
+from mrcube.engine.dictionaries import in_order
 from mrcube.engine.grouping import group
 from mrcube.errors import StorageError
 from mrcube.sources.flattening import Snapshot
@@ -42,7 +43,7 @@ def _distinct(rows: pa.Table) -> pa.Table:
 
 
 def _coded(rows: pa.Table) -> list[Coded]:
-    return [unify([encode(whole(column))]) for column in rows.columns]
+    return [in_order(whole(column)) for column in rows.columns]
 
 
 def write(store: Store, folder: str, number: int, rows: pa.Table) -> StoredFile:

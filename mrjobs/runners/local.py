@@ -9,7 +9,7 @@ from mrjob.local import LocalMRJobRunner
 
 from mrcube.planning.work import Work
 from mrjobs.base import Job
-from mrjobs.runners.pool import Pool, cores, memory_bytes
+from mrjobs.runners.pool import Pool, cores, memory_bytes, pool_for
 from mrjobs.runners.session import Session
 from mrjobs.runners.tasks import Line, LocalTask
 
@@ -18,6 +18,7 @@ class WarmRunner(LocalMRJobRunner):
     """Makes a map task of each line of input, and a reduce task of each key."""
 
     pool: Pool
+    workers: int
     job: str
     advanced: Callable[[float], None]
 
@@ -43,7 +44,7 @@ class WarmRunner(LocalMRJobRunner):
             tasks.append(LocalTask(self.job, args, lines, str(output)))
         written, (first, last) = [], shares
         try:
-            for done, (_, lines) in enumerate(self.pool.run(tasks), 1):
+            for done, lines in enumerate(self.pool.run(tasks, self.workers), 1):
                 written += lines
                 self.advanced(first + (last - first) * done / len(tasks))
         except BaseException:
@@ -61,12 +62,11 @@ class LocalSession(Session):
 
     def runner(self, job: Job[Any], work: Work) -> WarmRunner:
         runner = WarmRunner(**job._runner_kwargs())
-        if not self._pool:
-            fitting = max(memory_bytes() // (work.settings.task_memory_mb << 20) - 1, 1)
-            self._pool = Pool(
-                runner._opts["num_cores"] or min(cores(), fitting), runner._opts["cmdenv"]
-            )
-        self.resources.callback(self._pool.close)
+        if not self._pool or self._pool.closed:
+            self._pool = pool_for(runner._opts["cmdenv"])
+            self.resources.callback(self._pool.close)
+        fitting = max(memory_bytes() // (work.settings.task_memory_mb << 20) - 1, 1)
+        runner.workers = runner._opts["num_cores"] or min(cores(), fitting)
         runner.pool, runner.advanced = self._pool, self.advanced
         runner.job = f"{job.module()}:{type(job).__name__}"
         return runner

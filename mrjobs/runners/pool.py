@@ -1,14 +1,14 @@
 """Worker processes that stay warm from one job to the next.
 
-They are started afresh and not forked, so the host may have threads, and they never import its
-`__main__`. This module imports nothing heavy, so that they can start while the driver does.
+They are forked from a fresh Python and not from the driver, whose host may have threads. This
+module imports nothing heavy, so that the two can do their imports side by side.
 """
 
 import contextlib
 import os
 import pickle
 import selectors
-import signal
+import socket
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,9 +20,8 @@ from mrcube.errors import BuildError
 from mrcube.startup import TASK_ENVIRONMENT
 
 T = TypeVar("T")
-Worker = subprocess.Popen[bytes]
 
-_spare: ContextVar[list[Worker]] = ContextVar("spare")  # so each thread has its own
+_early: ContextVar["Pool | None"] = ContextVar("early", default=None)  # one for each thread
 
 
 def cores() -> int:
@@ -36,80 +35,91 @@ def memory_bytes() -> int:
     return total
 
 
-def _start(environment: Mapping[str, str]) -> Worker:
-    path = os.pathsep.join(map(os.path.abspath, sys.path))
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "mrjobs.runners.worker"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env={**os.environ, "PYTHONPATH": path, **environment},
-        process_group=0,  # Ctrl-C is for the driver, which then ends them
-    )
+class Pool:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.environment, self._workers = environment, list[socket.socket]()
+        self._orders, theirs = _socket_pair()
+        path = os.pathsep.join(map(os.path.abspath, sys.path))
+        with theirs:
+            self._parent = subprocess.Popen(
+                [sys.executable, "-P", "-m", "mrjobs.runners.worker"],
+                stdin=theirs.fileno(),
+                env={**os.environ, "PYTHONPATH": path, **environment},
+                process_group=0,  # Ctrl-C is for the driver, which then ends them
+            )
 
+    @property
+    def closed(self) -> bool:
+        return self._parent.returncode is not None
 
-def _end(workers: list[Worker]) -> None:
-    for worker in workers:
-        worker.kill()
-    while workers:
-        with contextlib.suppress(BrokenPipeError), workers.pop():
-            pass
+    def run(self, calls: Sequence[Callable[[], T]], workers: int) -> Iterator[T]:
+        """Each call's result, as it finishes. The first error is raised here."""
+        waiting = list(reversed(calls))
+        with selectors.DefaultSelector() as busy:
+            while len(self._workers) < min(workers, len(calls)):
+                self._fork()
+            idle = self._workers[::-1]
+            while waiting or busy.get_map():
+                while waiting and idle:
+                    with _expecting_life():
+                        idle[-1].sendall(pickle.dumps(waiting.pop()))
+                    busy.register(idle[-1], selectors.EVENT_READ, idle.pop())
+                for ready, _ in busy.select():
+                    idle.append(busy.unregister(ready.fileobj).data)
+                    yield _result(idle[-1])
+
+    def _fork(self) -> None:
+        ours, theirs = _socket_pair()
+        self._workers.append(ours)
+        with theirs, _expecting_life():
+            socket.send_fds(self._orders, [b"."], [theirs.fileno()])
+
+    def close(self) -> None:
+        """When this returns, no worker is running."""
+        if not self._workers:
+            self._parent.kill()  # it may still be importing
+        with contextlib.suppress(OSError), self._orders:
+            self._orders.shutdown(socket.SHUT_RDWR)
+        self._parent.wait()
+        for worker in self._workers:
+            worker.close()
 
 
 @contextlib.contextmanager
 def head_start() -> Iterator[None]:
-    """Start the first workers now, for the pool that is about to be made."""
-    workers = [_start(TASK_ENVIRONMENT) for _ in range(min(cores(), 2))]
-    _spare.set(workers)
+    """Start a pool now, for `pool_for` to hand over."""
+    with contextlib.closing(Pool(TASK_ENVIRONMENT)) as pool:
+        _early.set(pool)
+        yield
+
+
+def pool_for(environment: Mapping[str, str]) -> Pool:
+    if (early := _early.get()) and early.environment == environment and not early.closed:
+        return early
+    return Pool(environment)
+
+
+def _socket_pair() -> tuple[socket.socket, socket.socket]:
+    pair = socket.socketpair()
+    for end in pair:
+        end.setblocking(True)  # whatever default timeout the host has set
+    return pair
+
+
+@contextlib.contextmanager
+def _expecting_life() -> Iterator[None]:
     try:
         yield
-    finally:
-        _end(workers)
-
-
-class Pool:
-    def __init__(self, size: int, environment: Mapping[str, str]) -> None:
-        self._size, self._environment = size, environment
-        self._workers: list[Worker] = []
-        spare = _spare.get([]) if environment == TASK_ENVIRONMENT else []
-        while spare and len(self._workers) < size:
-            self._workers.append(spare.pop())
-
-    def run(self, calls: Sequence[Callable[[], T]]) -> Iterator[tuple[int, T]]:
-        """Each call's position and result, as it finishes. The first error is raised here."""
-        while len(self._workers) < min(self._size, len(calls)):
-            self._workers.append(_start(self._environment))
-        waiting, idle = list(enumerate(calls))[::-1], self._workers[::-1]
-        with selectors.DefaultSelector() as busy:
-            while waiting or busy.get_map():
-                while waiting and idle:
-                    worker, (position, call) = idle.pop(), waiting.pop()
-                    assert worker.stdin and worker.stdout
-                    with contextlib.suppress(BrokenPipeError):  # reading will say that it died
-                        pickle.dump(call, worker.stdin)
-                        worker.stdin.flush()
-                    busy.register(worker.stdout, selectors.EVENT_READ, (worker, position))
-                for ready, _ in busy.select():
-                    worker, position = busy.unregister(ready.fileobj).data
-                    idle.append(worker)
-                    yield position, _result(worker)
-
-    def close(self) -> None:
-        _end(self._workers)
-
-
-def _result(worker: Worker) -> Any:
-    assert worker.stdout
-    try:
-        result = pickle.load(worker.stdout)
-    except (EOFError, pickle.UnpicklingError):
-        code = worker.wait()
-        ending = (
-            f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
-        )
+    except (EOFError, ConnectionError, pickle.UnpicklingError):
         raise BuildError(
-            f"a worker {ending}. If the machine ran out of memory, lower task_memory_mb or "
-            "--num-cores."
+            "a worker was killed, or crashed. If the machine ran out of memory, lower "
+            "task_memory_mb or --num-cores."
         ) from None
+
+
+def _result(worker: socket.socket) -> Any:
+    with _expecting_life(), worker.makefile("rb") as stream:
+        result = pickle.load(stream)
     if isinstance(result, Exception):
         raise result
     return result

@@ -1,45 +1,52 @@
-"""A warm worker: it runs the calls that arrive on standard input, until that closes."""
+"""The process that imports the jobs once, and forks a warm worker for each socket it is sent."""
 
+import contextlib
 import gc
 import os
 import pickle
-import queue
-import sys
-import threading
-from collections.abc import Callable
-from typing import Any, BinaryIO
+import signal
+import socket
 
 from mrcube.startup import skip_pandas
 
 
-def _listen(source: BinaryIO, calls: "queue.SimpleQueue[Callable[[], Any]]") -> None:
-    try:
-        while True:
-            calls.put(pickle.load(source))
-    finally:
-        os._exit(1)  # the driver has gone, however it died, so stop even in mid-task
+def _serve(channel: socket.socket) -> None:
+    """Run each call that arrives, and send back its result or its error."""
+    from mrjobs.protocols import Failure
+
+    with channel.makefile("rb") as calls:
+        while calls.peek(1):
+            try:
+                result = pickle.load(calls)()
+            except Exception as error:
+                result = Failure.of(error).error()
+            channel.sendall(pickle.dumps(result))
 
 
 def main() -> None:
     skip_pandas()
-    results = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # a stray print must not reach the driver's pipe
+    os.dup2(2, 1)  # a stray print must not reach the results
     gc.disable()
     from mrjobs import cubing, fact_distinct, flat_table  # noqa: F401
-    from mrjobs.protocols import Failure
 
     gc.freeze()
     gc.enable()
-    calls: queue.SimpleQueue[Callable[[], Any]] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(sys.stdin.buffer, calls), daemon=True).start()
-    while True:
-        call = calls.get()
-        try:
-            result = call()
-        except Exception as error:
-            result = Failure.of(error).error()
-        pickle.dump(result, results)
-        results.flush()
+    driver, workers = socket.socket(fileno=0), []
+    with contextlib.suppress(OSError):
+        while descriptors := socket.recv_fds(driver, 1, 1)[1]:
+            with socket.socket(fileno=descriptors[0]) as channel:
+                if not (worker := os.fork()):
+                    try:
+                        _serve(channel)
+                    finally:
+                        os._exit(0)
+                workers.append(worker)
+    # The driver has finished or died, so stop even in mid-task.
+    for worker in workers:
+        os.kill(worker, signal.SIGKILL)
+    for worker in workers:
+        os.waitpid(worker, 0)
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from mrcube.engine.arrays import to_arrow
 from mrcube.engine.cells import Cells, merge
-from mrcube.engine.codes import recode
 from mrcube.engine.cuboids import Tree, has, spanning_tree
+from mrcube.engine.dictionaries import recode
 from mrcube.planning import memory, pieces
 from mrcube.planning.work import Build
 from mrcube.sources.table import Span

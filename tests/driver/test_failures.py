@@ -54,7 +54,7 @@ def at_cubing(command):
     for line in driver.stderr:
         if line.startswith("region-plan"):
             time.sleep(0.15)
-            return driver, driver.children()
+            return driver, driver.children(recursive=True)
     raise AssertionError("the build ended early")
 
 
@@ -79,10 +79,7 @@ def test_a_dead_worker_is_an_error_and_not_a_hang(slow):
     driver, workers = at_cubing(slow)
     for worker in workers:
         worker.kill()
-    assert (
-        "step 7 of 9, cubing, failed: a worker was killed by SIGKILL"
-        in driver.communicate(timeout=60)[1]
-    )
+    assert "step 7 of 9, cubing, failed: a worker was killed" in driver.communicate(timeout=60)[1]
 
 
 def test_workers_die_with_their_driver_and_gc_clears_what_is_left(slow, tmp_path, monkeypatch):
@@ -122,8 +119,8 @@ def test_a_kill_at_any_moment_leaves_the_old_version_or_the_new(seed, tmp_path):
         for _ in range(chance.randrange(8)):  # a line for each step that ends
             driver.stderr.readline()
         time.sleep(chance.random() * 0.03)
-        workers = driver.children()
-        chance.choice([driver, *workers[:1]]).kill()
+        workers = driver.children(recursive=True)
+        chance.choice([driver, *workers[-1:]]).kill()
         driver.communicate(timeout=60)
     assert_gone(workers)
     assert state() in (old, new)
