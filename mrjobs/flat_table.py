@@ -7,9 +7,8 @@ import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mrcube.engine.arrays import to_numpy
 from mrcube.errors import SourceError
-from mrcube.planning import memory, pieces
+from mrcube.planning import collapsing, memory, pieces, splits
 from mrcube.planning.pieces import Piece
 from mrcube.planning.work import Build
 from mrcube.sources.flattening import flatten
@@ -34,12 +33,13 @@ class FlatTable(Job[Build]):
     def mapper(self, _: None, task: int) -> Pairs:
         build, layout = self.plan, self.plan.layout
         self.dropped, self.seen = Counter[str](), list[pa.Table]()
-        written, weights = [], [0.0] * len(layout.aggregates)
-        for piece in self.pieces(task):
-            # Dealing is exact to the row, so it needs the rows.
-            if build.settings.redistribute in ("auto", "none"):
-                piece = piece.collapsed(layout)
-            written.append(_write(piece, build))
+        written, weights = list[Span](), [0.0] * len(layout.aggregates)
+        found, settings = self.pieces(task), build.settings
+        if settings.redistribute in ("auto", "none"):  # dealing is exact to the row
+            limits = settings.mapper_input_rows, memory.batch_bytes(settings) // 4
+            found = collapsing.collapsed(found, layout, *limits)
+        for piece in found:
+            written += self.spans(piece)
             weights = [
                 w + each.weigh(s) for w, each, s in zip(weights, layout.aggregates, piece.states)
             ]
@@ -49,21 +49,31 @@ class FlatTable(Job[Build]):
         yield None, Flattened(written, weights, self.dropped, paths)
 
     def pieces(self, task: int) -> Iterator[Piece]:
-        build, shape, layout = self.plan, self.plan.shape, self.plan.layout
+        build, table = self.plan, self.plan.table
         assert build.flat
         limits = build.settings.mapper_input_rows, memory.batch_bytes(build.settings)
-        for rows in flatten(
-            build.flat, build.table, build.table.chunks[task], build.window, limits, self.dropped
-        ):
-            found = [snapshots.of_rows(rows, snapshot, shape) for snapshot in shape.snapshots]
-            self.seen = [
-                snapshots.combined([old, new], s)
-                for old, new, s in zip(self.seen, found, shape.snapshots)
-            ] or found
-            yield Piece.of_rows(rows, shape, layout)
+        batches = flatten(build.flat, table, table.chunks[task], build.window, limits, self.dropped)
+        return map(self.piece, batches)
+
+    def piece(self, rows: pa.Table) -> Piece:
+        shape = self.plan.shape
+        found = [snapshots.of_rows(rows, snapshot, shape) for snapshot in shape.snapshots]
+        pairs = zip(self.seen, found, shape.snapshots)
+        self.seen = [snapshots.combined([old, new], each) for old, new, each in pairs] or found
+        return Piece.of_rows(rows, shape, self.plan.layout)
+
+    def spans(self, piece: Piece) -> list[Span]:
+        span = _write(piece, self.plan)
+        if not self.plan.flat:  # a merge's records are cells, whatever rows they once were
+            return [span]
+        return splits.cut_by_rows(span, piece.rows, self.plan.settings.mapper_input_rows)
 
     @classmethod
     def advance(cls, build: Build, session: Session) -> Build:
+        # Text takes too long to parse for a task to be given several chunks of it.
+        if build.flat and build.table.counted and build.settings.redistribute == "auto":
+            table = replace(build.table, chunks=collapsing.bundled(build.table.chunks))
+            build = replace(build, table=table)
         build, reports = session.scan(cls, build)
         flattened = list(reports.of("map", Flattened).values())
         chunk_rows = [sum(piece.rows for piece in each.pieces) for each in flattened]
@@ -95,9 +105,7 @@ class FlatTable(Job[Build]):
 
 def _write(piece: Piece, build: Build) -> Span:
     records = piece.to_table(pieces.schema(build.shape).names)
-    return write_piece(
-        build.scratch_file("flat/piece"), records, int(to_numpy(piece.states[0]).sum())
-    )
+    return write_piece(build.scratch_file("flat/piece"), records, int(piece.rows.sum()))
 
 
 def _snapshots(build: Build, flattened: Sequence[Flattened]) -> tuple[StoredFile, ...]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from mrcube.engine.arrays import whole
-from mrcube.engine.codes import encode
 from mrcube.planning import memory, pieces
 from mrcube.planning.pieces import Piece
 from mrcube.sources.reading import regrouped
@@ -23,8 +22,7 @@ class Unpack(FlatTable):
         for records in regrouped(
             self.restored(task), settings.mapper_input_rows, memory.batch_bytes(settings)
         ):
-            columns = list(map(whole, records.columns))
-            yield Piece(list(map(encode, columns[:dimensions])), columns[dimensions:])
+            yield Piece.of_columns(list(map(whole, records.columns)), dimensions)
 
     def restored(self, task: int) -> Iterator[pa.Table]:
         build, layout, shape = self.plan, self.plan.layout, self.plan.shape

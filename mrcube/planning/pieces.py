@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pyarrow as pa
 
-from mrcube.engine.arrays import concatenated, narrowed, plain, whole
+from mrcube.engine.arrays import Vector, concatenated, narrowed, plain, to_numpy, whole
 from mrcube.engine.codes import Coded, encode
 from mrcube.engine.dictionaries import unify
-from mrcube.engine.grouping import group
-from mrcube.measures.base import State
+from mrcube.measures.base import Aggregate, State
 from mrcube.measures.layout import Layout
 from mrcube.sources.table import Chunk, Span, Table
 from mrcube.storage import files
 from mrcube.storage.metadata import Shape
-
-_WORTH_COLLAPSING = 1 << 15  # rows
 
 
 @dataclass(frozen=True)
@@ -30,26 +28,38 @@ class Piece:
 
     @staticmethod
     def of_rows(rows: pa.Table, shape: Shape, layout: Layout) -> "Piece":
-        inputs = {text: plain(whole(rows[column])) for text, column in shape.arguments.items()}
+        def state(aggregate: Aggregate) -> State:
+            columns = [rows[shape.arguments[text]] for text in aggregate.arguments]
+            if len(columns) == 1 and columns[0].num_chunks > 1:  # states are smaller to join
+                return concatenated([aggregate.lift([plain(c)], len(c)) for c in columns[0].chunks])
+            return aggregate.lift([plain(whole(column)) for column in columns], len(rows))
+
         return Piece(
             [encode(whole(rows[column])) for column in shape.dimensions],
-            [
-                each.lift([inputs[a] for a in each.arguments], len(rows))
-                for each in layout.aggregates
-            ],
+            list(map(state, layout.aggregates)),
         )
 
-    def collapsed(self, layout: Layout) -> "Piece":
-        """One record for each combination of values, if that at least halves them."""
-        if len(self) < _WORTH_COLLAPSING:
-            return self
-        groups = group([column.codes for column in self.dimensions], len(self))
-        if 2 * len(groups) > len(self):
-            return self
+    @staticmethod
+    def of_columns(columns: Sequence[pa.Array], dimensions: int) -> "Piece":
+        return Piece(list(map(encode, columns[:dimensions])), list(columns[dimensions:]))
+
+    @staticmethod
+    def joined(pieces: Sequence["Piece"]) -> "Piece":
+        """End to end, and with one code for each value."""
         return Piece(
-            [column.take(groups.members) for column in self.dimensions],
-            [each.fold(state, groups) for each, state in zip(layout.aggregates, self.states)],
+            [unify(columns) for columns in zip(*(piece.dimensions for piece in pieces))],
+            [concatenated(states) for states in zip(*(piece.states for piece in pieces))],
         )
+
+    @property
+    def rows(self) -> Vector:
+        """The source rows behind each record."""
+        return to_numpy(self.states[0])
+
+    @cached_property
+    def nbytes(self) -> int:
+        coded = (part for column in self.dimensions for part in (column.codes, column.values))
+        return sum(part.nbytes for part in (*coded, *self.states))
 
     def to_table(self, names: Sequence[str]) -> pa.Table:
         columns = [*(column.to_arrow() for column in self.dimensions), *map(narrowed, self.states)]
@@ -75,11 +85,7 @@ def schema(shape: Shape) -> pa.Schema:
 def load(spans: Sequence[Span], dimensions: int) -> Piece:
     """Spans as one piece, in which each value has one code."""
     batches = [files.read_batch(span.path)[span.start : span.stop] for span in spans]
-    columns = list(zip(*(batch.columns for batch in batches)))
-    return Piece(
-        [unify(list(map(encode, column))) for column in columns[:dimensions]],
-        list(map(concatenated, columns[dimensions:])),
-    )
+    return Piece.joined([Piece.of_columns(batch.columns, dimensions) for batch in batches])
 
 
 def records(spans: Sequence[Span]) -> int:

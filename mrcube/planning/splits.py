@@ -41,6 +41,18 @@ def evened(pieces: Sequence[Span], limit: int) -> list[Chunk]:
     return [tuple(split) for split in splits] or [tuple(pieces)]
 
 
+def cut_by_rows(piece: Span, rows: Vector, limit: int) -> list[Span]:
+    """A collapsed piece as even spans within the limit, given the rows behind each record."""
+    ends, spans, start, done = np.cumsum(rows), list[Span](), 0, 0
+    while (left := piece.rows - done) > limit:
+        share = -(-left // split_count(left, limit))
+        even, full = ends.searchsorted([done + share, done + limit + 1]).tolist()
+        stop = max(min(even + 1, full), start + 1)
+        spans.append(Span(piece.path, start, stop, int(ends[stop - 1]) - done))
+        start, done = stop, int(ends[stop - 1])
+    return [*spans, Span(piece.path, start, piece.stop, left)]
+
+
 def at_random(first_row: int, rows: int, splits: int) -> Vector:
     """A split for each of the table's rows from `first_row` on. It depends on nothing else.
 

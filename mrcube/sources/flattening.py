@@ -66,7 +66,9 @@ def flatten(
     window = window and replace(window, column=plan.partition)
     batches = reading.read(source, chunk, plan.read, max_bytes, coded=plan.dimensions)
     growth = len(plan.used) / max(len(plan.read), 1)
-    for rows in reading.regrouped(batches, max_rows, int(max_bytes / growth)):
+    place = f"{chunk[0].path}{' or a file after it' * (chunk[0].path != chunk[-1].path)}"
+
+    def flat(rows: pa.Table) -> pa.Table:
         if window and window.column in plan.read:
             rows = within(rows, window)
         for lookup in plan.joins:
@@ -77,21 +79,22 @@ def flatten(
             rows = calculate(rows, plan.computed, plan.filter, plan.timezone)
         except ValueError as error:
             raise SourceError(
-                f"{chunk[0].path}{' or a file after it' * (len(chunk) > 1)}: {error}. Mend the "
-                "value, or guard the expression with try() or the filter."
+                f"{place}: {error}. Mend the value, or guard the expression with try() or the "
+                "filter."
             ) from None
         dropped["filter"] += before - len(rows)
         if window and window.column not in plan.read:
             rows = within(rows, window)
         if window and (nulls := plain(whole(rows[window.column])).null_count):
             raise SourceError(
-                f"{chunk[0].path}{' or a file after it' * (len(chunk) > 1)}: {window.column} is "
-                f"NULL in {nulls:,} or more rows, which would belong to no segment. Give them a "
-                "date with coalesce() under columns, or leave them out with source.filter: "
-                f"{window.column} IS NOT NULL."
+                f"{place}: {window.column} is NULL in {nulls:,} or more rows, which would belong "
+                "to no segment. Give them a date with coalesce() under columns, or leave them out "
+                f"with source.filter: {window.column} IS NOT NULL."
             )
-        if len(rows):
-            yield rows
+        return rows
+
+    # Unlike a loop, `map` lets go of one batch before it reads the next.
+    return filter(len, map(flat, reading.regrouped(batches, max_rows, int(max_bytes / growth))))
 
 
 def within(rows: pa.Table, window: Window) -> pa.Table:

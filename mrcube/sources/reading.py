@@ -18,24 +18,26 @@ def read(
 ) -> Iterator[pa.Table]:
     """Batches as the files give them. Only `coded` columns may be dictionary arrays."""
     format = FORMATS[table.format]
+    wanted = pa.schema(map(table.schema.field, columns))
     for span in chunk:
         done = 0
         with naming(span.path):
-            for batch in format.read(table, span, columns, coded, size):
-                found = {n: batch[n] for n in batch.column_names if n not in span.constants}
-                arrays = {}
-                for name in columns:
-                    column = (
-                        whole(found[name]) if name in found else _absent(name, span, len(batch))
-                    )
-                    try:
-                        arrays[name] = _conformed(column, name, table, name in coded)
-                    except parsing.BadCell as bad:
-                        row = format.rows_before(table, span) + done + bad.row + 1
-                        raise _bad_cell(table, span, row, name, bad.value) from None
+            for batch in filter(len, format.read(table, span, columns, coded, size)):
+                # Most batches are right as they come, and in small files the checks add up.
+                if not batch.schema.equals(wanted) or span.constants.keys() & columns:
+                    found = dict(zip(batch.column_names, map(whole, batch.columns)))
+                    arrays = {}
+                    for name in columns:
+                        held = name in found and name not in span.constants
+                        column = found[name] if held else _absent(name, span, len(batch))
+                        try:
+                            arrays[name] = _conformed(column, name, table, name in coded)
+                        except parsing.BadCell as bad:
+                            row = format.rows_before(table, span) + done + bad.row + 1
+                            raise _bad_cell(table, span, row, name, bad.value) from None
+                    batch = pa.table(arrays) if arrays else batch.select([])
                 done += len(batch)
-                if len(batch):
-                    yield pa.table(arrays) if arrays else batch.select([])
+                yield batch
 
 
 def _absent(name: str, span: Span, rows: int) -> pa.Array:
@@ -69,11 +71,13 @@ def _bad_cell(table: Table, span: Span, row: int, name: str, value: object) -> S
 
 
 def regrouped(batches: Iterable[pa.Table], max_rows: int, max_bytes: int) -> Iterator[pa.Table]:
-    """The same rows in batches as large as the limits allow, each column in one piece."""
+    """The same rows in batches as large as the limits allow."""
     held: list[pa.Table] = []
     rows, used = 0, 0.0  # that are held, and the share of a batch that they fill
     for batch in batches:
-        row_bytes = (batch.nbytes + 8 * len(batch) * batch.num_columns) / max(len(batch), 1)
+        row_bytes = (batch.get_total_buffer_size() + 8 * len(batch) * batch.num_columns) / max(
+            len(batch), 1
+        )
         capacity = max(min(max_rows, int(max_bytes / max(row_bytes, 1))), 1)
         while len(batch) >= (room := min(max_rows - rows, max(round((1 - used) * capacity), 1))):
             held.append(batch[:room])
@@ -87,18 +91,21 @@ def regrouped(batches: Iterable[pa.Table], max_rows: int, max_bytes: int) -> Ite
 
 
 def joined(batches: list[pa.Table]) -> pa.Table:
-    """Join batches, and empty the list so that their memory is freed."""
-    names = batches[0].column_names
-    pieces = [[piece for batch in batches for piece in batch[name].chunks] for name in names]
-    rows = pa.table([pa.nulls(sum(map(len, batches)))], [""]).select([])
+    """Join batches, and empty the list so that their memory is freed.
+
+    Long runs of decimals stay apart: they are the widest values to copy, and are narrowed next.
+    """
+    names, count = batches[0].column_names, sum(map(len, batches))
+    pieces = [[p for batch in batches for p in batch.column(n).chunks] for n in range(len(names))]
     batches.clear()
     columns = []
     while pieces:
         column = pieces.pop(0)
         if len({piece.type for piece in column}) > 1 or _has_coded_null(column):
             column = list(map(plain, column))
-        columns.append(concatenated(column))
-    return pa.table(columns, names) if names else rows
+        apart = pa.types.is_decimal(column[0].type) and count > len(column) << 14
+        columns.append(pa.chunked_array(column) if apart else concatenated(column))
+    return pa.table(columns, names) if names else pa.table([pa.nulls(count)], [""]).select([])
 
 
 def _has_coded_null(pieces: Sequence[pa.Array]) -> bool:

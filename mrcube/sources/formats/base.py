@@ -28,6 +28,14 @@ class Survey:
     sample: pa.Table | None = None  # of text columns that may hold something else
     dialect: Dialect = Dialect()  # noqa: RUF009  (it is frozen)
 
+    @staticmethod
+    def of(
+        found: Sequence[File], seen: Sequence[tuple[pa.Schema, list[Span]]], counted: bool = False
+    ) -> "Survey":
+        """From each file's own schema and spans."""
+        schemas = {file.path: schema for file, (schema, _) in zip(found, seen)}
+        return Survey(schemas, [span for _, spans in seen for span in spans], counted)
+
 
 class Format(ABC):
     extensions: ClassVar[tuple[str, ...]]

@@ -91,7 +91,7 @@ class JsonLines(Format):
 def _parse(data: bytes, schema: pa.Schema | None) -> pa.Table:
     from pyarrow import json as arrow_json
 
-    if not data.strip():
+    if not data or data.isspace():
         return (schema or pa.schema([])).empty_table()
     return arrow_json.read_json(
         pa.BufferReader(data),

@@ -15,7 +15,7 @@ from mrcube.sources.table import Span
 from mrcube.storage import files
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-BLOCK = 4 << 20
+BLOCK = 1 << 20
 LINE_END = re.compile(rb"[\r\n]")
 _LOOKAHEAD = 256 << 10
 _COMPRESSION = 4  # a guess, which only sizes chunks
@@ -79,7 +79,7 @@ def blocks(
             left -= len(data)
             end = last_line_end(data) if left else len(data)
             if end:
-                yield rest + data[:end]
+                yield b"".join([rest, memoryview(data)[:end]])
             rest = data[end:] if end else rest + data
         if rest:
             yield rest

@@ -24,9 +24,7 @@ class Orc(Format):
                 spans = [Span(file.path, n, n + 1, rows) for n in range(orc.nstripes)]
                 return renamed(orc.schema, reading.names), spans
 
-        schemas, spans = zip(*each(found, look))
-        by_file = {file.path: schema for file, schema in zip(found, schemas)}
-        return Survey(by_file, [span for some in spans for span in some])
+        return Survey.of(found, each(found, look))
 
     def read(
         self, table: Table, span: Span, columns: Sequence[str], coded: Collection[str], size: int

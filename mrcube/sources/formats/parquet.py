@@ -19,46 +19,39 @@ class Parquet(Format):
     def survey(self, found: Sequence[File], reading: Reading, request: Request, key: str) -> Survey:
         def look(file: File) -> tuple[pa.Schema, list[Span]]:
             with files.open_input(file.path) as source:
-                parquet = _open(source)
-            schema, footer = parquet.schema_arrow, parquet.metadata
+                reader = _open(source)
+            schema, footer = renamed(reader.schema_arrow, reading.names), reader.metadata
             groups: Iterable[int] = range(footer.num_row_groups)
             if request.window:
-                groups = _overlapping(parquet, reading.names, request.window)
-            spans = [Span(file.path, n, n + 1, footer.row_group(n).num_rows) for n in groups]
-            return renamed(schema, reading.names), spans
+                groups = _overlapping(reader, reading.names, request.window)
+            return schema, [Span(file.path, n, n + 1, footer.row_group(n).num_rows) for n in groups]
 
-        schemas, spans = zip(*each(found, look))
-        by_file = {file.path: schema for file, schema in zip(found, schemas)}
-        return Survey(by_file, [span for some in spans for span in some], counted=True)
+        return Survey.of(found, each(found, look), counted=True)
 
     def read(
         self, table: Table, span: Span, columns: Sequence[str], coded: Collection[str], size: int
     ) -> Iterator[pa.Table]:
         with files.open_input(span.path) as source:
-            parquet = _open(source)
-            footer, schema = parquet.metadata, parquet.schema_arrow
-            own = own_names(schema.names, table.names, columns)
-            leaves = {footer.schema.column(i).path: i for i in range(footer.num_columns)}
-            # Text that the file holds as a dictionary is handed over without being looked at.
+            reader = _open(source)
+            footer, owners = reader.metadata, [path[0] for path in reader.column_paths]
+            own = own_names(reader.schema_arrow.names, table.names, columns)
+            leaves = [n for name in own.values() for n, owner in enumerate(owners) if owner == name]
             first = footer.row_group(span.start)
-            as_codes = [
-                leaves[name]
-                for column, name in own.items()
-                if column in coded and name in leaves and _is_coded(first.column(leaves[name]))
-            ]
-            parquet = _open(source, footer, as_codes) if as_codes else parquet
-            read = (first.column(leaves[name]) for name in own.values() if name in leaves)
-            stored = sum(column.total_uncompressed_size for column in read)
-            row_bytes = 16 * len(own) + 1 + stored / max(first.num_rows, 1)
+            # Text that the file holds as a dictionary is handed over without being looked at.
+            keys = {own.get(column) for column in coded}
+            if as_codes := [n for n in leaves if owners[n] in keys and _is_coded(first.column(n))]:
+                reader = _open(source, footer, as_codes)
+            stored = sum(first.column(n).total_uncompressed_size for n in leaves)
+            fitting = max(int(size / (16 * len(own) + 1 + stored / max(first.num_rows, 1))), 1)
             for number in range(span.start, span.stop):
-                for batch in parquet.iter_batches(
-                    max(int(size / row_bytes), 1), [number], list(own.values()), use_threads=False
-                ):
-                    yield (
-                        pa.Table.from_batches([batch])
-                        .select(own.values())
-                        .rename_columns(list(own))
-                    )
+                if footer.row_group(number).num_rows <= fitting:
+                    batches: Iterable[pa.Table] = [
+                        reader.read_row_group(number, leaves, use_threads=False)
+                    ]
+                else:
+                    batches = map(pa.table, reader.iter_batches(fitting, [number], leaves, False))
+                for batch in batches:
+                    yield batch.rename_columns(list(own))
 
     def write(self, table: Table, stem: str, batches: Iterable[pa.Table]) -> list[Span]:
         path, rows = f"{stem}.parquet", 0
@@ -71,8 +64,9 @@ class Parquet(Format):
 
 def _open(
     source: pa.NativeFile, footer: object = None, coded: Sequence[int] = ()
-) -> pq.ParquetFile:
-    return pq.ParquetFile(
+) -> pq.ParquetReader:
+    reader = pq.ParquetReader()
+    reader.open(
         source,
         metadata=footer,
         read_dictionary=coded,
@@ -80,7 +74,9 @@ def _open(
         pre_buffer=False,
         buffer_size=1 << 20,
         page_checksum_verification=True,
+        arrow_extensions_enabled=True,
     )
+    return reader
 
 
 def _is_coded(column: pq.ColumnChunkMetaData) -> bool:
@@ -89,10 +85,10 @@ def _is_coded(column: pq.ColumnChunkMetaData) -> bool:
 
 
 def _overlapping(
-    parquet: pq.ParquetFile, names: Sequence[str] | None, window: Window
+    reader: pq.ParquetReader, names: Sequence[str] | None, window: Window
 ) -> Iterator[int]:
     """The row groups that statistics cannot rule out. Those with NULLs stay, to be reported."""
-    schema, footer = parquet.schema_arrow, parquet.metadata
+    schema, footer = reader.schema_arrow, reader.metadata
     name = own_names(schema.names, names, [window.column]).get(window.column)
     type = schema.field(name).type if name else pa.null()
     paths = [footer.schema.column(i).path for i in range(footer.num_columns)]
