@@ -25,6 +25,7 @@ _SKETCHES = 4
 _SAMPLE = _SKETCHES
 _DICTIONARIES = _SAMPLE + 1
 _LEVELS = 32
+_SHARED_RECORDS = 3_000_000
 
 
 class Collected(Struct, frozen=True):
@@ -44,17 +45,16 @@ class FactDistinct(Job[Build]):
             columns = piece.dimensions
             counted = [in_order(piece.states[n].flatten()).values for n in self.plan.identified]
             for position, values in enumerate([*(column.values for column in columns), *counted]):
-                for block in Block.cut((task, number), pa.record_batch([values], [""])):
+                for block in Block.cut((task, number), _unnamed([values])):
                     yield _DICTIONARIES + position, block
-            tables = sketching.value_hashes(columns)
-            for cuboid, sample in sketching.sample_cuboids(columns, tables, shape.cuboids):
+            for cuboid, sample in sketching.sample_cuboids(columns, shape.cuboids):
                 order = (cuboid >> 32, cuboid & 0xFFFFFFFF, _LEVELS - sample.level, task, number)
                 yield cuboid.bit_count() % _SKETCHES, Block(order, sample.hashes.tobytes())
-            hashes = sketching.base_hashes(columns, tables)
+            hashes = sketching.base_hashes(columns)
             rows = sketching.lowest(hashes, _sample_size(self.plan))
             drawn = [to_arrow(hashes[rows]), *(column.take(rows).decoded() for column in columns)]
             drawn += [state.take(to_arrow(rows)) for state in piece.states]
-            for block in Block.cut((task, number), pa.record_batch(drawn, [""] * len(drawn))):
+            for block in Block.cut((task, number), _unnamed(drawn)):
                 yield _SAMPLE, block
 
     def reducer(self, key: int, blocks: Iterator[Block]) -> Pairs:
@@ -82,13 +82,20 @@ class FactDistinct(Job[Build]):
 
     def sample(self, blocks: Iterator[Block]) -> pa.RecordBatch:
         """The base cells with the lowest hashes: an even draw, however often each one occurs."""
-        kept: list[pa.Array] = []
-        for block in blocks:
-            columns = block.batch().columns
-            columns = list(map(concatenated, zip(kept, columns))) or columns
-            rows = to_arrow(sketching.lowest(to_numpy(columns[0]), _sample_size(self.plan)))
-            kept = [column.take(rows) for column in columns]
-        return pa.record_batch(kept[1:], [""] * len(kept[1:]))
+        held, size = list[pa.RecordBatch](), _sample_size(self.plan)
+        limit = (1 << 32) - 1
+
+        def fold() -> list[pa.Array]:
+            columns = list(map(concatenated, zip(*(batch.columns for batch in held))))
+            rows = to_arrow(sketching.lowest(to_numpy(columns[0]), size))
+            return [column.take(rows) for column in columns]
+
+        for batch in map(Block.batch, blocks):
+            held.append(batch[: to_numpy(batch.column(0)).searchsorted(limit, "right")])
+            if sum(map(len, held)) > 2 * size:
+                held = [_unnamed(fold())]
+                limit = held[0].column(0)[-1].as_py() if len(held[0]) == size else limit
+        return _unnamed(fold()[1:])
 
     def dictionary(self, dimension: int, blocks: Iterator[Block]) -> pa.RecordBatch:
         limit = memory.dictionary_bytes(self.plan.settings)
@@ -104,7 +111,7 @@ class FactDistinct(Job[Build]):
             if sum(values.nbytes for values in held) > 1.2 * limit:
                 fold()
         fold()
-        return pa.record_batch(held, [""])
+        return _unnamed(held)
 
     @classmethod
     def advance(cls, build: Build, session: Session) -> Build:
@@ -125,15 +132,20 @@ class FactDistinct(Job[Build]):
         return replace(build, statistics=statistics)
 
 
+def _unnamed(columns: list[pa.Array]) -> pa.RecordBatch:
+    return pa.record_batch(columns, [""] * len(columns))
+
+
 def _tasks(build: Build) -> list[list[Span]]:
-    """A task for each split, except that collapsed ones share: their cells mostly repeat."""
+    """A task for each split. Splits share one where they mostly show the same cells over again."""
+    counts = list(map(pieces.records, build.table.chunks))
+    shared = _SHARED_RECORDS if sum(counts) > 6 * _SHARED_RECORDS else 0
     tasks: list[list[Span]] = []
     room = 0
-    for split, rows in zip(build.table.chunks, build.table.chunk_rows):
-        records = pieces.records(split)
-        if records == rows or records > room:
+    for split, records, rows in zip(build.table.chunks, counts, build.table.chunk_rows):
+        if records > room or not tasks:
             tasks.append([])
-            room = build.settings.mapper_input_rows if records < rows else 0
+            room = max(shared, build.settings.mapper_input_rows if records < rows else 0)
         tasks[-1] += split
         room -= records
     return tasks

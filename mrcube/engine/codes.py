@@ -36,10 +36,11 @@ class Coded:
     def compacted(self) -> "Coded":
         """Without the values that no row uses. The rest keep their order."""
         used = np.zeros(len(self.values), bool)
-        used[self.codes.astype(np.intp)] = True
+        for codes in (self.codes[:_GLANCE], self.codes[_GLANCE:]):  # the first often show them all
+            used[codes.astype(np.intp)] = True
+            if used.all():
+                return self
         kept = np.flatnonzero(used)
-        if len(kept) == len(used):
-            return self
         renumbered = np.empty(len(used), code_type(len(kept)))
         renumbered[kept] = np.arange(len(kept))
         return Coded(looked_up(renumbered, self.codes), self.values.take(to_arrow(kept)))
