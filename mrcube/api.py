@@ -85,9 +85,8 @@ def plan(
         from mrcube.driver.beginning import Order
         from mrcube.planning.forecast import forecast
 
-        return forecast(
-            dry_runs.plan(Order(definition, settings or {}, start, stop, True, source), session)
-        )
+        order = Order(definition, settings or {}, start, stop, force=True, frame=source)
+        return forecast(dry_runs.plan(order, session))
 
 
 def merge(
@@ -105,9 +104,8 @@ def merge(
         from mrcube.driver import merging
         from mrcube.driver.outcome import Outcome
 
-        return list(
-            map(Outcome.of, merging.merge(_store(cube), start, stop, settings or {}, session))
-        )
+        builds = merging.merge(_store(cube), start, stop, settings or {}, session)
+        return list(map(Outcome.of, builds))
 
 
 def drop(cube: Path, start: Moment, stop: Moment) -> tuple[Segment, ...]:
@@ -136,9 +134,8 @@ def verify(
         from mrcube.definition.loading import origin_of
         from mrcube.driver.dry_runs import recount
 
-        return Verdict(
-            os.fspath(cube), version, found, recount(version, source, session), origin_of(source)
-        )
+        stale = recount(version, source, session)
+        return Verdict(os.fspath(cube), version, found, stale, origin_of(source))
 
 
 def gc(cube: Path, keep_minutes: float = 60) -> Collected:

@@ -60,9 +60,8 @@ class CubeDialect(default.DefaultDialect):
     def create_connect_args(self, url: URL) -> tuple[list[str], dict[str, Any]]:
         """Three slashes then a path. It is from the root unless it is there from this folder."""
         path = url.database or ""
-        return [
-            path if not files.is_local(path) or os.path.exists(path) else f"/{path.lstrip('/')}"
-        ], {}
+        as_given = not files.is_local(path) or os.path.exists(path)
+        return [path if as_given else f"/{path.lstrip('/')}"], {}
 
     def get_table_names(
         self, connection: Connection, schema: str | None = None, **_: Any

@@ -102,9 +102,8 @@ class Job(MRJob, Generic[W]):
                 super().execute()
         except Exception as error:
             with contextlib.suppress(OSError):
-                files.write(
-                    self.plan.scratch_file("failures/task", ".json"), codec.dumps(Failure.of(error))
-                )
+                path = self.plan.scratch_file("failures/task", ".json")
+                files.write(path, codec.dumps(Failure.of(error)))
             raise
 
     @classmethod
@@ -116,9 +115,8 @@ class Job(MRJob, Generic[W]):
         """The state to start from when the job runs alone and no step has run before it."""
         raise errors.Error(
             f"{self.step} works on a build that has begun. Run `mrcube step begin --definition "
-            "YAML --out "
-            "CUBE --state FILE`, and then each job with --state FILE, as scripts/build_cube.sh "
-            "does."
+            "YAML --out CUBE --state FILE`, and then each job with --state FILE, as "
+            "scripts/build_cube.sh does."
         )
 
     def summary(self, work: W) -> str:
@@ -128,8 +126,6 @@ class Job(MRJob, Generic[W]):
     @classmethod
     def module(cls) -> str:
         """The name to import the job by, even when it runs as `__main__`."""
-        return (
-            f"mrjobs.{Path(cls.mr_job_script()).stem}"
-            if cls.__module__ == "__main__"
-            else cls.__module__
-        )
+        if cls.__module__ == "__main__":
+            return f"mrjobs.{Path(cls.mr_job_script()).stem}"
+        return cls.__module__

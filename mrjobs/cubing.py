@@ -21,7 +21,7 @@ from mrcube.planning.work import Build, RegionPlan
 from mrcube.sources.table import Span
 from mrcube.storage import files
 from mrcube.storage.metadata import Region, region_schema
-from mrcube.storage.region_writer import write_region
+from mrcube.storage.region_writer import RegionWriter
 from mrjobs.base import Job, Pairs
 from mrjobs.protocols import Block
 from mrjobs.runners.session import Session
@@ -62,32 +62,21 @@ class Cubing(Job[Build]):
 
     def base_cells(self, spans: list[Span]) -> Cells:
         piece = pieces.load(spans, len(self.dictionaries))
-        codes = {
-            d: recode(piece.dimensions[d], self.dictionaries[d]) for d in self.region_plan.key_order
-        }
+        order = self.region_plan.key_order
+        codes = {d: recode(piece.dimensions[d], self.dictionaries[d]) for d in order}
         assert self.plan.statistics
         for number, path in self.plan.statistics.identified.items():
-            piece.states[number] = lists.with_ids(
-                piece.states[number], *files.read_batch(path).columns
-            )
+            values, ids = files.read_batch(path).columns
+            piece.states[number] = lists.with_ids(piece.states[number], values, ids)
         cells = Cells(codes, tuple(piece.states))
         return cells.roll_up(cells.cuboid, self.plan.layout.aggregates)
 
     def reducer(self, region: int, blocks: Iterator[Block]) -> Pairs:
         build = self.plan
         path = f"{build.folder}/region-{region:05}-{files.unique_name()}.parquet"
-        yield (
-            None,
-            write_region(
-                build.store,
-                path,
-                self.finished(blocks),
-                region_schema(build.shape, build.weights),
-                build.layout,
-                self.dictionaries,
-                self.region_plan.key_order,
-            ),
-        )
+        schema, order = region_schema(build.shape, build.weights), self.region_plan.key_order
+        writer = RegionWriter(schema, build.layout, self.dictionaries, order)
+        yield None, writer.write(build.store, path, self.finished(blocks))
 
     def finished(self, blocks: Iterator[Block]) -> Iterator[Cells]:
         plan, folders = self.region_plan, self.plan.layout.aggregates
@@ -95,10 +84,8 @@ class Cubing(Job[Build]):
             part = plan.parts[number]
             family = set(plan.families[part.family])
             received = (Cells.from_batch(block.batch()) for block in own)
-            tree = spanning_tree(part.root, family, plan.cells)
-            for cells in descend(
-                merge(received, folders, memory.merge_bytes(self.plan.settings)), tree, folders
-            ):
+            root = merge(received, folders, memory.merge_bytes(self.plan.settings))
+            for cells in descend(root, spanning_tree(part.root, family, plan.cells), folders):
                 if cells.cuboid in family:
                     yield cells
 
@@ -126,10 +113,8 @@ class Cubing(Job[Build]):
         )
 
     def summary(self, build: Build) -> str:
-        return (
-            f"{sum(region.cells for region in build.regions):,} cells in {len(build.regions):,} "
-            "regions"
-        )
+        cells = sum(region.cells for region in build.regions)
+        return f"{cells:,} cells in {len(build.regions):,} regions"
 
 
 if __name__ == "__main__":

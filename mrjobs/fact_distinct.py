@@ -13,6 +13,7 @@ from mrcube.engine.cuboids import Cuboid
 from mrcube.engine.dictionaries import in_order, merged
 from mrcube.errors import BuildError
 from mrcube.planning import memory, pieces, sketching
+from mrcube.planning.pieces import Piece
 from mrcube.planning.work import Build, Statistics
 from mrcube.sources.table import Span
 from mrcube.storage import files, ids
@@ -20,11 +21,11 @@ from mrjobs.base import Job, Pairs
 from mrjobs.protocols import Block
 from mrjobs.runners.session import Session
 
-# Keys: the sketches come first, then the sample of base cells, then a key for each dictionary.
-_SKETCHES = 4
-_SAMPLE = _SKETCHES
-_DICTIONARIES = _SAMPLE + 1
+# Keys. A dictionary's is its position, so that the longest tasks start first.
+_SAMPLE = 100_000
+_SKETCHES = range(_SAMPLE + 1, _SAMPLE + 5)
 _LEVELS = 32
+_WORD = 1 << 32  # the numbers of a block's order are below this
 _SHARED_RECORDS = 3_000_000
 
 
@@ -38,52 +39,50 @@ class FactDistinct(Job[Build]):
     step = "fact-distinct"
 
     def mapper(self, _: None, task: int) -> Pairs:
-        shape, dimensions = self.plan.shape, len(self.plan.shape.dimensions)
+        dimensions = len(self.plan.shape.dimensions)
         limit = memory.records_to_sketch(dimensions, self.plan.settings)
         for number, spans in enumerate(pieces.portions(_tasks(self.plan)[task], limit)):
-            piece = pieces.load(spans, dimensions)
-            columns = piece.dimensions
-            counted = [in_order(piece.states[n].flatten()).values for n in self.plan.identified]
-            for position, values in enumerate([*(column.values for column in columns), *counted]):
-                for block in Block.cut((task, number), _unnamed([values])):
-                    yield _DICTIONARIES + position, block
-            for cuboid, sample in sketching.sample_cuboids(columns, shape.cuboids):
-                order = (cuboid >> 32, cuboid & 0xFFFFFFFF, _LEVELS - sample.level, task, number)
-                yield cuboid.bit_count() % _SKETCHES, Block(order, sample.hashes.tobytes())
-            hashes = sketching.base_hashes(columns)
-            rows = sketching.lowest(hashes, _sample_size(self.plan))
-            drawn = [to_arrow(hashes[rows]), *(column.take(rows).decoded() for column in columns)]
-            drawn += [state.take(to_arrow(rows)) for state in piece.states]
-            for block in Block.cut((task, number), _unnamed(drawn)):
-                yield _SAMPLE, block
+            yield from self.collect(pieces.load(spans, dimensions), (task, number))
+
+    def collect(self, piece: Piece, order: tuple[int, int]) -> Pairs:
+        columns = piece.dimensions
+        counted = [in_order(piece.states[n].flatten()) for n in self.plan.identified]
+        for key, column in enumerate([*columns, *counted]):
+            for block in Block.cut(order, _unnamed([column.values])):
+                yield key, block
+
+        for cuboid, sample in sketching.sample_cuboids(columns, self.plan.shape.cuboids):
+            key = _SKETCHES[cuboid.bit_count() % len(_SKETCHES)]
+            first = (*divmod(cuboid, _WORD), _LEVELS - sample.level)
+            yield key, Block((*first, *order), sample.hashes.tobytes())
+
+        hashes = sketching.base_hashes(columns)
+        rows = sketching.lowest(hashes, _sample_size(self.plan))
+        drawn = [to_arrow(hashes[rows]), *(column.take(rows).decoded() for column in columns)]
+        drawn += [state.take(to_arrow(rows)) for state in piece.states]
+        for block in Block.cut(order, _unnamed(drawn)):
+            yield _SAMPLE, block
 
     def reducer(self, key: int, blocks: Iterator[Block]) -> Pairs:
-        if key < _SKETCHES:
+        if key in _SKETCHES:
             yield None, Collected(cells=dict(self.estimates(blocks)))
             return
-        batch = (
-            self.sample(blocks) if key == _SAMPLE else self.dictionary(key - _DICTIONARIES, blocks)
-        )
+        batch = self.sample(blocks) if key == _SAMPLE else self.dictionary(key, blocks)
         path = self.plan.scratch_file(f"statistics/{key}")
         files.write_batch(path, batch)
         yield None, Collected(path=path, values=len(batch))
 
     def estimates(self, blocks: Iterator[Block]) -> Iterator[tuple[Cuboid, float]]:
         cuboids = self.plan.shape.cuboids
-        for cuboid, own in groupby(blocks, lambda block: block.order[0] << 32 | block.order[1]):
-            samples = (
-                sketching.Sample(_LEVELS - b.order[2], np.frombuffer(b.data, np.uint32))
-                for b in own
-            )
-            yield (
-                cuboid,
-                sketching.estimate(samples, precise=cuboid == cuboids[0] or len(cuboids) < 32),
-            )
+        for (high, low), own in groupby(blocks, lambda block: block.order[:2]):
+            cuboid = high * _WORD + low
+            precise = cuboid == cuboids[0] or len(cuboids) < 32
+            yield cuboid, sketching.estimate(map(_sample_in, own), precise)
 
     def sample(self, blocks: Iterator[Block]) -> pa.RecordBatch:
         """The base cells with the lowest hashes: an even draw, however often each one occurs."""
         held, size = list[pa.RecordBatch](), _sample_size(self.plan)
-        limit = (1 << 32) - 1
+        limit = _WORD - 1
 
         def fold() -> list[pa.Array]:
             columns = list(map(concatenated, zip(*(batch.columns for batch in held))))
@@ -115,21 +114,25 @@ class FactDistinct(Job[Build]):
 
     @classmethod
     def advance(cls, build: Build, session: Session) -> Build:
-        counted = _DICTIONARIES + len(build.shape.dimensions)
-        keys = counted + len(build.identified)
+        dimensions = len(build.shape.dimensions)
+        keys = dimensions + len(build.identified) + 1 + len(_SKETCHES)
         tasks = len(_tasks(build))
         reports = session.run(cls, build, tasks, min(-(-tasks // 8), keys))
         collected = reports.of("reduce", Collected)
-        dictionaries = [collected[key] for key in range(_DICTIONARIES, counted)]
+        dictionaries = [collected[key] for key in range(dimensions)]
         cells = {cuboid: n for each in collected.values() for cuboid, n in each.cells.items()}
         statistics = Statistics(
             cells={cuboid: cells[cuboid] for cuboid in build.shape.cuboids},
             dictionaries=tuple(each.path for each in dictionaries),
             cardinalities=tuple(each.values for each in dictionaries),
-            identified={n: collected[key].path for key, n in enumerate(build.identified, counted)},
+            identified={n: collected[k].path for k, n in enumerate(build.identified, dimensions)},
             sample=collected[_SAMPLE].path,
         )
         return replace(build, statistics=statistics)
+
+
+def _sample_in(block: Block) -> sketching.Sample:
+    return sketching.Sample(_LEVELS - block.order[2], np.frombuffer(block.data, np.uint32))
 
 
 def _unnamed(columns: list[pa.Array]) -> pa.RecordBatch:

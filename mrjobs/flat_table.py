@@ -11,7 +11,6 @@ from mrcube.errors import SourceError
 from mrcube.planning import collapsing, memory, pieces, splits
 from mrcube.planning.pieces import Piece
 from mrcube.planning.work import Build
-from mrcube.sources.flattening import flatten
 from mrcube.sources.formats.pieces import write_piece
 from mrcube.sources.table import Span
 from mrcube.storage import files, snapshots
@@ -31,29 +30,24 @@ class FlatTable(Job[Build]):
     step = "flat-table"
 
     def mapper(self, _: None, task: int) -> Pairs:
-        build, layout = self.plan, self.plan.layout
+        build, layout, settings = self.plan, self.plan.layout, self.plan.settings
         self.dropped, self.seen = Counter[str](), list[pa.Table]()
-        written, weights = list[Span](), [0.0] * len(layout.aggregates)
-        found, settings = self.pieces(task), build.settings
+        found = self.pieces(task)
         if settings.redistribute in ("auto", "none"):  # dealing is exact to the row
             limits = settings.mapper_input_rows, memory.batch_bytes(settings) // 4
             found = collapsing.collapsed(found, layout, *limits)
+        written, weights = list[Span](), [0.0] * len(layout.aggregates)
         for piece in found:
             written += self.spans(piece)
-            weights = [
-                w + each.weigh(s) for w, each, s in zip(weights, layout.aggregates, piece.states)
-            ]
+            for number, aggregate in enumerate(layout.aggregates):
+                weights[number] += aggregate.weigh(piece.states[number])
         paths = [build.scratch_file("snapshots/part") for _ in self.seen]
         for path, rows in zip(paths, self.seen):
             write_piece(path, rows, len(rows))
         yield None, Flattened(written, weights, self.dropped, paths)
 
     def pieces(self, task: int) -> Iterator[Piece]:
-        build, table = self.plan, self.plan.table
-        assert build.flat
-        limits = build.settings.mapper_input_rows, memory.batch_bytes(build.settings)
-        batches = flatten(build.flat, table, table.chunks[task], build.window, limits, self.dropped)
-        return map(self.piece, batches)
+        return map(self.piece, self.plan.flat_rows(task, self.dropped))
 
     def piece(self, rows: pa.Table) -> Piece:
         shape = self.plan.shape
@@ -84,21 +78,19 @@ class FlatTable(Job[Build]):
                 "late, build again when it has arrived. If it really is empty, pass --force."
             )
         written = [piece for each in flattened for piece in each.pieces]
-        written = written or [
-            _write(Piece.of_rows(build.shape.used.empty_table(), build.shape, build.layout), build)
-        ]
+        if not written:
+            nothing = Piece.of_rows(build.shape.used.empty_table(), build.shape, build.layout)
+            written = [_write(nothing, build)]
         dropped = Counter(build.dropped)
         for each in flattened:
             dropped.update(each.dropped)
+        weights = [[0.0] * len(build.layout.aggregates), *(each.weights for each in flattened)]
         return replace(
             build,
             table=pieces.flat_table(build.shape, [(piece,) for piece in written]),
             chunk_rows=tuple(chunk_rows),
             dropped=dict(dropped),
-            weights=tuple(
-                sum(each.weights[n] for each in flattened)
-                for n in range(len(build.layout.aggregates))
-            ),
+            weights=tuple(map(sum, zip(*weights))),
             snapshots=build.snapshots or _snapshots(build, flattened),
         )
 
@@ -113,9 +105,8 @@ def _snapshots(build: Build, flattened: Sequence[Flattened]) -> tuple[StoredFile
     for number, snapshot in enumerate(build.shape.snapshots):
         rows = snapshots.of_rows(build.shape.used.empty_table(), snapshot, build.shape)
         for each in filter(lambda each: each.snapshots, flattened):
-            rows = snapshots.combined(
-                [rows, pa.table(files.read_batch(each.snapshots[number]))], snapshot
-            )
+            seen = pa.table(files.read_batch(each.snapshots[number]))
+            rows = snapshots.combined([rows, seen], snapshot)
         stored.append(snapshots.write(build.store, build.folder, number, rows))
     return tuple(stored)
 

@@ -6,9 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from mrcube.engine.arrays import plain, to_numpy, whole
-from mrcube.planning import memory
 from mrcube.planning.work import Build
-from mrcube.sources.flattening import flatten
 from mrcube.sources.table import Window
 from mrcube.storage import segments
 from mrjobs.base import Job, Pairs
@@ -24,10 +22,7 @@ class Recount(Job[Build]):
         build, flat = self.plan, self.plan.flat
         assert flat
         counts = np.zeros(len(build.replaces), np.int64)
-        limits = build.settings.mapper_input_rows, memory.batch_bytes(build.settings)
-        for rows in flatten(
-            flat, build.table, build.table.chunks[task], build.window, limits, Counter()
-        ):
+        for rows in build.flat_rows(task, Counter()):
             if not build.window:
                 counts += len(rows)
                 continue

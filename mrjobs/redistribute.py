@@ -12,7 +12,7 @@ from mrcube.errors import BuildError, Error
 from mrcube.planning import memory, splits
 from mrcube.planning.work import Build, Work
 from mrcube.sources import reading
-from mrcube.sources.formats.registry import FORMATS
+from mrcube.sources.formats.registry import CONTAINERS
 from mrcube.sources.table import Chunk
 from mrcube.storage import files
 from mrjobs.base import Pairs
@@ -36,12 +36,10 @@ class Redistribute(TableJob):
             else:
                 dealt = splits.at_random(first_row, len(rows), self.options.reducers)
             first_row += len(rows)
-            order = to_arrow(
-                np.argsort(dealt.astype(np.min_scalar_type(self.options.reducers)), kind="stable")
-            )
-            batch = pa.record_batch(
-                [whole(column).take(order) for column in rows.columns], rows.column_names
-            )
+            narrow = dealt.astype(np.min_scalar_type(self.options.reducers))  # sorts by radix
+            order = to_arrow(np.argsort(narrow, kind="stable"))
+            columns = [whole(column).take(order) for column in rows.columns]
+            batch = pa.record_batch(columns, rows.column_names)
             counts = np.bincount(dealt)
             starts = np.cumsum(counts) - counts
             for split in np.flatnonzero(counts).tolist():
@@ -57,20 +55,17 @@ class Redistribute(TableJob):
         if not work.out:
             raise Error("give --out, the folder that the rows are dealt into.")
         work = RowCount.advance(work, session)
-        how, limit, rows = (
-            work.settings.redistribute,
-            work.settings.mapper_input_rows,
-            sum(work.table.chunk_rows),
-        )
+        how, limit = work.settings.redistribute, work.settings.mapper_input_rows
+        rows = sum(work.table.chunk_rows)
         if how == "none":
             return work
         if isinstance(work, Build) and (how == "auto" or not rows):
             chunks = splits.evened([span for chunk in work.table.chunks for span in chunk], limit)
             return replace(work, table=replace(work.table, chunks=tuple(chunks)))
 
-        work, count = (
-            _seated(work) if work.dealt_by and rows else (work, splits.split_count(rows, limit))
-        )
+        count = splits.split_count(rows, limit)
+        if work.dealt_by and rows:
+            work, count = _seated(work)
         reports = session.run(cls, work, len(work.table.chunks), count)
         chunks = list(reports.of("reduce", Chunk).values()) or [_write(work, 0, iter([]))]
         work = replace(work, table=replace(work.table, chunks=tuple(chunks)), tallies=())
@@ -86,7 +81,7 @@ class Redistribute(TableJob):
 
 
 def _write(work: Work, split: int, batches: Iterator[pa.Table]) -> Chunk:
-    format = FORMATS[FORMATS[work.table.format].copied_as or work.table.format]
+    format = CONTAINERS[work.table.format]
     joined = reading.regrouped(batches, 1 << 20, memory.batch_bytes(work.settings))
     return tuple(format.write(work.table, work.scratch_file(f"splits/{split}", ""), joined))
 
@@ -100,9 +95,8 @@ def _seated(work: Work) -> tuple[Work, int]:
     for tally in map(files.read_batch, work.tallies):
         values = np.searchsorted(to_numpy(total["hash"]), to_numpy(tally["hash"]))
         paths.append(work.scratch_file("seats/chunk"))
-        files.write_batch(
-            paths[-1], pa.record_batch({"hash": tally["hash"], "seat": to_arrow(seats[values])})
-        )
+        first = pa.record_batch({"hash": tally["hash"], "seat": to_arrow(seats[values])})
+        files.write_batch(paths[-1], first)
         seats[values] += to_numpy(tally["rows"])
     return replace(work, tallies=tuple(paths)), splits.split_count(int(seats.max()), limit)
 
@@ -110,9 +104,8 @@ def _seated(work: Work) -> tuple[Work, int]:
 def _delivered(work: Work) -> Work:
     """Move the winning attempts' files into place, and only then say that the folder is whole."""
     for number, (span,) in enumerate(work.table.chunks):
-        files.move(
-            span.path, files.join(work.out, f"part-{number:05}{posixpath.splitext(span.path)[1]}")
-        )
+        name = f"part-{number:05}{posixpath.splitext(span.path)[1]}"
+        files.move(span.path, files.join(work.out, name))
     files.remove(work.scratch)
     files.write(files.join(work.out, "_SUCCESS"), b"")
     return work

@@ -22,13 +22,11 @@ class RowCount(TableJob):
     step = "row-count"
 
     def mapper(self, _: None, task: int) -> Pairs:
-        work, by = self.plan, self.plan.dealt_by
+        work, by, size = self.plan, self.plan.dealt_by, memory.batch_bytes(self.plan.settings)
         rows, tally = [], splits.tally(np.empty(0, np.uint64), np.empty(0))
         for span in work.table.chunks[task]:
             rows.append(0)
-            for batch in reading.read(
-                work.table, (span,), by, memory.batch_bytes(work.settings), by
-            ):
+            for batch in reading.read(work.table, (span,), by, size, coded=by):
                 rows[-1] += len(batch)
                 if by:
                     more = splits.tally(splits.value_hashes(batch, by), np.ones(len(batch)))

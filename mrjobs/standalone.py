@@ -32,6 +32,10 @@ class State(msgspec.Struct, frozen=True):
         Path(path).write_bytes(codec.dumps(self))
 
 
+def _lease(work: Work) -> contextlib.AbstractContextManager[None]:
+    return leases.held(work.store, work.id) if isinstance(work, Build) else contextlib.nullcontext()
+
+
 def run_alone(job: Job[Any]) -> None:
     """The job runs where -r says, or else where the step before it did."""
     path = job.options.state
@@ -44,11 +48,7 @@ def run_alone(job: Job[Any]) -> None:
             keep = isinstance(work, Build)  # so that the job can be tried again
             try:
                 session.check_paths([work.scratch])
-                with (
-                    leases.held(work.store, work.id)
-                    if isinstance(work, Build)
-                    else contextlib.nullcontext()
-                ):
+                with _lease(work):
                     work = session.step(job.step, job.advance, work)
                 if path:
                     State(work, runner, inherited).save(path)

@@ -19,31 +19,21 @@ class Unpack(FlatTable):
 
     def pieces(self, task: int) -> Iterator[Piece]:
         settings, dimensions = self.plan.settings, len(self.plan.shape.dimensions)
-        for records in regrouped(
-            self.restored(task), settings.mapper_input_rows, memory.batch_bytes(settings)
-        ):
+        limits = settings.mapper_input_rows, memory.batch_bytes(settings)
+        for records in regrouped(self.restored(task), *limits):
             yield Piece.of_columns(list(map(whole, records.columns)), dimensions)
 
     def restored(self, task: int) -> Iterator[pa.Table]:
-        build, layout, shape = self.plan, self.plan.layout, self.plan.shape
+        build, shape = self.plan, self.plan.shape
         segments = {segment.id: segment for segment in build.replaces}
-        stored, names = (
-            [layout.column_of(each) for each in layout.aggregates],
-            pieces.schema(shape).names,
-        )
+        stored = {build.layout.column_of(each): each for each in build.layout.aggregates}
+        dimensions, names = shape.definition.dimensions, pieces.schema(shape).names
         for span in build.table.chunks[task]:
-            for region in SegmentReader(build.store, segments[span.path]).regions[
-                span.start : span.stop
-            ]:
-                for cells in region.cuboid(
-                    shape.cuboids[0], [*shape.definition.dimensions, *stored]
-                ):
-                    values = cells.columns[: len(shape.dimensions)]
-                    states = [
-                        each.restore(whole(cells[name]))
-                        for each, name in zip(layout.aggregates, stored)
-                    ]
-                    yield pa.table([*values, *states], names)
+            reader = SegmentReader(build.store, segments[span.path])
+            for region in reader.regions[span.start : span.stop]:
+                for cells in region.cuboid(shape.cuboids[0], [*dimensions, *stored]):
+                    states = [each.restore(whole(cells[name])) for name, each in stored.items()]
+                    yield pa.table([*cells.columns[: len(dimensions)], *states], names)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Run a benchmark: builds, queries, upkeep, estimates or kylin. docs/benchmarks.md lists their arguments.
+# Run a benchmark: builds, scale, interfaces, queries, upkeep, estimates or kylin.
+# docs/benchmarks.md lists their arguments.
 set -euo pipefail
 . "$(dirname "$0")/python.sh"
 set_up bench

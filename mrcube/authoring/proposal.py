@@ -32,38 +32,20 @@ _FEW_VALUES = 31  # up to this many, whole numbers are more likely labels than a
 _LABEL = re.compile(
     r"(?i)(^|[_\W])(id|code|no|number|zip|sku|year|month|day|week|hour|minute)$|key$|(?-i:[a-z]I[dD]$)"
 )
+_NOT_A_NAME = re.compile(r"-?\d+[.-][\d.:T -]+|-?\d{1,3}|\d{5,}")
 _AMOUNT = re.compile(r"(?i)qty|quantity|count\b|amount|price|cost|total|units|revenue|sales|value")
 
 
 def propose(source: str) -> str:
-    options = Reading(path=files.absolute(source))
-    table = open_table(options, "source", Request(_SAMPLE_ROWS))
-    if any(
-        re.fullmatch(r"-?\d+[.-][\d.:T -]+|-?\d{1,3}|\d{5,}", name)
-        for name in table.dialect.header or ()
-    ):
-        options = replace(options, header=False)  # the first line is data
-        table = open_table(options, "source", Request(_SAMPLE_ROWS))
+    options, table = _opened(source)
     rows = _sample(table)
     coded = {name: in_order(whole(rows[name])) for name in rows.column_names}
-    amounts = [n for n in coded if _is_amount(n, rows[n].type, len(coded[n].values))]
-    labels = [n for n in coded if n not in amounts and n.lower() != "grouping_id"]
-    dates = [
-        n for n in labels if pa.types.is_date(rows[n].type) or pa.types.is_timestamp(rows[n].type)
-    ]
-    # Dates first, then the columns with the fewest values, though not those with only one.
-    ranked = sorted(
-        labels or list(coded),
-        key=lambda n: (
-            len(coded[n].values) < 2,
-            n not in dates[:1] or rows[n].type != pa.date32(),
-            len(coded[n].values),
-        ),
-    )
-    useful = [n for n in ranked if 1 < len(coded[n].values) <= max(len(rows) / 10, 1000)] or ranked[
-        :1
-    ]
-    dimensions = [name for name in coded if name in useful[:_MOST_DIMENSIONS]]
+    counts = {name: len(column.values) for name, column in coded.items()}
+    amounts = [name for name in counts if _is_amount(name, rows[name].type, counts[name])]
+    labels = [name for name in counts if name not in amounts and name.lower() != "grouping_id"]
+    dates = [name for name in labels if _is_moment(rows[name].type)]
+    day = [name for name in dates[:1] if rows[name].type == pa.date32()]
+    dimensions = _dimensions({name: counts[name] for name in labels or counts}, day, len(rows))
 
     stem = posixpath.basename(re.split(r"/[^/]*[*?]", options.paths[0])[0]).partition(".")[0]
     lines = [
@@ -71,35 +53,44 @@ def propose(source: str) -> str:
         f"name: {_slug(stem) or 'cube'}  # also the table's name in SQL",
         "source:",
         f"  path: {as_yaml(options.paths[0])}",
-        *["  header: false  # name the columns in order with `names: [a, b]`"]
-        * (options.header is False),
-        *_unclear(table),
-        "",
-        "# What queries can filter and group on. Each one doubles the number of cuboids.",
-        "dimensions:",
     ]
-    for name in (n for n in coded if n in dimensions or n in labels):
-        line = (
-            f"- {as_yaml(name)}  # {types.name_of(rows[name].type)}, "
-            f"{counted(len(coded[name].values), 'value')}"
-        )
-        lines.append(f"  {line}" if name in dimensions else f"  # {line}")
+    if options.header is False:
+        lines += ["  header: false  # name the columns in order with `names: [a, b]`"]
+    lines += [*_unclear(table), ""]
+    lines += ["# What queries can filter and group on. Each one doubles the number of cuboids."]
+    lines += ["dimensions:"]
+    for name in (name for name in counts if name in dimensions or name in labels):
+        about = f"{types.name_of(rows[name].type)}, {counted(counts[name], 'value')}"
+        lines += [f"  {'' if name in dimensions else '# '}- {as_yaml(name)}  # {about}"]
     lines += ["", "measures:", *_measures(amounts, rows, list(coded))]
     if hierarchies := _hierarchies({name: coded[name] for name in dimensions}, len(rows)):
-        lines += [
-            "",
-            "# In these rows each column determines the one before it.",
-            "aggregation_groups:",
-            "  - hierarchies:",
-        ]
+        lines += ["", "# In these rows each column determines the one before it."]
+        lines += ["aggregation_groups:", "  - hierarchies:"]
         lines += [f"      - [{', '.join(map(as_yaml, chain))}]" for chain in hierarchies]
     if dates:
-        lines += [
-            "",
-            "# To build a range at a time, with --from and --to.",
-            f"partition: {as_yaml(dates[0])}",
-        ]
+        lines += ["", "# To build a range at a time, with --from and --to."]
+        lines += [f"partition: {as_yaml(dates[0])}"]
     return "\n".join(lines) + "\n"
+
+
+def _opened(source: str) -> tuple[Reading, Table]:
+    options = Reading(path=files.absolute(source))
+    table = open_table(options, "source", Request(_SAMPLE_ROWS))
+    if any(map(_NOT_A_NAME.fullmatch, table.dialect.header or ())):  # the first line is data
+        options = replace(options, header=False)
+        table = open_table(options, "source", Request(_SAMPLE_ROWS))
+    return options, table
+
+
+def _dimensions(counts: dict[str, int], preferred: Sequence[str], rows: int) -> list[str]:
+    """After the preferred ones, those with the fewest values, though not with only one."""
+    ranked = sorted(counts, key=lambda n: (counts[n] < 2, n not in preferred, counts[n]))
+    useful = [name for name in ranked if 1 < counts[name] <= max(rows / 10, 1000)]
+    return [name for name in counts if name in (useful[:_MOST_DIMENSIONS] or ranked[:1])]
+
+
+def _is_moment(type: pa.DataType) -> bool:
+    return pa.types.is_date(type) or pa.types.is_timestamp(type)
 
 
 def _sample(table: Table) -> pa.Table:
@@ -110,12 +101,8 @@ def _sample(table: Table) -> pa.Table:
     chunks = table.chunks[:: math.ceil(len(table.chunks) / _SAMPLE_CHUNKS) or 1]
     size, batches = 16 << 20, [pa.schema(map(table.schema.field, names)).empty_table()]
     for chunk in chunks:
-        batches += islice(
-            reading.regrouped(
-                reading.read(table, chunk, names, size), _SAMPLE_ROWS // len(chunks), size
-            ),
-            1,
-        )
+        found = reading.read(table, chunk, names, size)
+        batches += islice(reading.regrouped(found, _SAMPLE_ROWS // len(chunks), size), 1)
     return pa.concat_tables(batches)
 
 

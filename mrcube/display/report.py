@@ -3,6 +3,7 @@
 import html
 import json
 from collections import Counter
+from dataclasses import dataclass
 from importlib import resources
 from string import Template
 from typing import Any
@@ -38,9 +39,8 @@ def write_report(info: dict[str, Any], path: str) -> None:
             for s in latest
         ],
     }
-    page = Template(
-        resources.files(__package__).joinpath("report.html").read_text("utf-8")
-    ).substitute(
+    template = resources.files(__package__).joinpath("report.html").read_text("utf-8")
+    page = Template(template).substitute(
         name=html.escape(info["name"]),
         totals=_totals(info),
         dimensions=html.escape(", ".join(info["dimensions"])),
@@ -95,50 +95,43 @@ def _bars(name: str, colour: str, y: list[Any], **more: Any) -> Figure:
     }
 
 
+@dataclass(frozen=True)
+class _Bar:
+    name: str
+    times: dict[str, Any]  # a step or a task
+    place: float
+    thickness: float
+
+
 def _timeline(segment: dict[str, Any]) -> Figure:
     """A band for each step, with a thin bar for each task, so that a slow one stands out."""
     steps = segment["build"]["steps"]
     zero, ticks, top = steps[0]["started"], [], 0.0
-    bars: dict[str, list[tuple[float, float, float, float, str]]] = {
-        "step": [],
-        "map": [],
-        "reduce": [],
-    }
+    bars: dict[str, list[_Bar]] = {"step": [], "map": [], "reduce": []}
     for step in steps:
         tasks = sorted(step["tasks"], key=lambda task: task["started"])
         height = 1 + min(len(tasks), 24) / 5
         ticks.append(top + height / 2)
-        bars["step"].append(
-            (ticks[-1], height * 0.92, step["started"] - zero, step["seconds"], step["name"])
-        )
+        bars["step"].append(_Bar(step["name"], step, ticks[-1], height * 0.92))
         for lane, task in enumerate(tasks):
-            thick = height * 0.8 / len(tasks)
+            thick, name = height * 0.8 / len(tasks), f"{task['kind']} {task['number']}"
             place = top + height * 0.1 + (lane + 0.5) * thick
-            bars[task["kind"]].append(
-                (
-                    place,
-                    thick * 0.85,
-                    task["started"] - zero,
-                    task["seconds"],
-                    f"{task['kind']} {task['number']}",
-                )
-            )
+            bars[task["kind"]].append(_Bar(name, task, place, thick * 0.85))
         top += height
     traces = [
         _bars(
             kind,
             colour,
-            y,
+            [bar.place for bar in bars[kind]],
             orientation="h",
-            width=width,
-            base=base,
-            x=seconds,
-            hovertext=[f"{n}: {s:.3f} s" for n, s in zip(name, seconds)],
+            width=[bar.thickness for bar in bars[kind]],
+            base=[bar.times["started"] - zero for bar in bars[kind]],
+            x=[bar.times["seconds"] for bar in bars[kind]],
+            hovertext=[f"{bar.name}: {bar.times['seconds']:.3f} s" for bar in bars[kind]],
             hoverinfo="text",
         )
         for kind, colour in (("step", "#dfe4ea"), ("map", _MAIN), ("reduce", _SECOND))
         if bars[kind]
-        for y, width, base, seconds, name in [map(list, zip(*bars[kind]))]
     ]
     lanes = {
         "tickvals": ticks,
@@ -151,18 +144,10 @@ def _timeline(segment: dict[str, Any]) -> Figure:
 
 def _splits(segment: dict[str, Any]) -> Figure:
     build = segment["build"]
-    before, after = (
-        _bars("chunks, before", _QUIET, build["chunk_rows"]),
-        _bars("splits, after", _MAIN, build["mapper_rows"]),
-    )
-    return _figure(
-        "Rows before and after redistribution",
-        "chunk or split",
-        "rows",
-        before,
-        after,
-        xaxis={"type": "category"},
-    )
+    before = _bars("chunks, before", _QUIET, build["chunk_rows"])
+    after = _bars("splits, after", _MAIN, build["mapper_rows"])
+    title = "Rows before and after redistribution"
+    return _figure(title, "chunk or split", "rows", before, after, xaxis={"type": "category"})
 
 
 def _levels(segment: dict[str, Any], info: dict[str, Any]) -> Figure:

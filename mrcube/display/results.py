@@ -5,15 +5,13 @@ from typing import BinaryIO
 
 import duckdb
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mrcube.dbapi import NUMBER
 from mrcube.definition.names import literal
 from mrcube.display import text
 from mrcube.query.engine import Answer
-from mrcube.sources.formats import lines
-from mrcube.sources.formats.delimited import joined
+from mrcube.sources.formats import lines, records
 from mrcube.sources.sql import Stream
 from mrcube.sources.table import Dialect
 from mrcube.wording import counted
@@ -22,41 +20,33 @@ from mrcube.wording import counted
 def write_answer(
     answer: Answer, format: str, database: duckdb.DuckDBPyConnection, out: BinaryIO
 ) -> None:
-    if format == "parquet":
-        return pq.write_table(answer.table, out)
     names = answer.table.column_names
-    numbers = {
-        n for n, type in enumerate(answer.types) if type == NUMBER and not type.endswith("]")
-    }
+    numbers = {n for n, type in enumerate(answer.types) if type == NUMBER and type[-1] != "]"}
     columns = [f"c{n}" for n in range(len(names))]
-    if format == "json":
-        members = (
-            f"{literal(json.dumps(name) + ': ')} || {_json(c, n in numbers)}"
-            for n, (name, c) in enumerate(zip(names, columns))
-        )
-        selected = f"'{{' || concat_ws(', ', {', '.join(members)}) || '}}'"
-    else:
-        selected = ", ".join(f"{column}::VARCHAR" for column in columns)
-    with database.cursor() as cursor:
-        cursor.register("answer", Stream(answer.table.rename_columns(columns)))
-        spelled = cursor.sql(f"SELECT {selected} FROM answer").to_arrow_table()
 
-    if format == "json":
-        out.write(
-            b"["
-            + b",".join(
-                b"\n" + lines.as_bytes(b.column(0), ",\n") for b in spelled.to_batches() if len(b)
-            )
-            + b"\n]\n"
+    def spelled(selected: str) -> pa.Table:
+        with database.cursor() as cursor:
+            cursor.register("answer", Stream(answer.table.rename_columns(columns)))
+            return cursor.sql(f"SELECT {selected} FROM answer").to_arrow_table()
+
+    texts = ", ".join(f"{column}::VARCHAR" for column in columns)
+    if format == "parquet":
+        pq.write_table(answer.table, out)
+    elif format == "json":
+        members = ", ".join(
+            f"{literal(json.dumps(name) + ': ')} || {_json(columns[n], n in numbers)}"
+            for n, name in enumerate(names)
         )
+        objects = spelled(f"'{{' || concat_ws(', ', {members}) || '}}'").column(0).chunks
+        batches = (b"\n" + lines.as_bytes(batch, ",\n") for batch in objects if len(batch))
+        out.write(b"[%b\n]\n" % b",".join(batches))
     elif format == "csv":
-        for batch in (
-            pa.record_batch([[name] for name in names], columns),
-            *filter(len, spelled.to_batches()),
-        ):
-            out.write(lines.as_bytes(joined(batch, Dialect()), "\n") + b"\n")
+        header = pa.record_batch([[name] for name in names], columns)
+        for batch in (header, *filter(len, spelled(texts).to_batches())):
+            out.write(lines.as_bytes(records.as_lines(batch, Dialect()), "\n") + b"\n")
     else:
-        rows = list(zip(*(pc.fill_null(column, "NULL").to_pylist() for column in spelled.columns)))
+        values = (column.fill_null("NULL").to_pylist() for column in spelled(texts).columns)
+        rows = list(zip(*values))
         out.write(f"{text.table(names, rows, numbers)}\n({counted(len(rows), 'row')})\n".encode())
 
 

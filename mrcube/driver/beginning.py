@@ -76,7 +76,7 @@ def begin(order: Order, out: str, session: Session) -> Build:
             replaces=replaces,
             chooses_cuboids=not chosen,
             lookups=checksums,
-            notes=tuple(_changed_lookups(store, others, checksums)) if earlier else (),
+            notes=(*table.notes, *_changed_lookups(store, others if earlier else (), checksums)),
         )
 
 

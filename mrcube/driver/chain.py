@@ -29,9 +29,10 @@ def run_step(
     if earlier:
         runner, runner_options = earlier.runner, earlier.runner_options
     with open_session(runner, runner_options) as session:
-        build = (
-            earlier.work if earlier else begin(Order(str(definition), **order), str(out), session)
-        )
+        if earlier:
+            build = earlier.work
+        else:
+            build = begin(Order(str(definition), **order), str(out), session)
         if not isinstance(build, Build):
             raise Error(
                 f"{state} is not the state of a cube's build. Start with `mrcube step begin`."

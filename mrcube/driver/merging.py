@@ -35,9 +35,8 @@ def merge(
     definition = version.shape.definition
     chosen = segments.inside(version, segments.window_of(definition, start, stop))
     given = {**asdict(definition.build), "redistribute": "auto", **loading.overrides(settings)}
-    shape = replace(
-        version.shape, definition=replace(definition, build=loading.load_settings(given))
-    )
+    build = loading.load_settings(given)
+    shape = replace(version.shape, definition=replace(definition, build=build))
     session.check_paths([store.root])
     for run in _runs(chosen):
         if len(run) > 1:
@@ -54,11 +53,8 @@ def _runs(chosen: Sequence[Segment]) -> list[list[Segment]]:
 
 
 def _begin(store: Store, shape: Shape, run: Sequence[Segment], session: Session) -> Build:
-    manifests, id, settings = (
-        list(map(store.manifest, run)),
-        files.unique_name(),
-        shape.definition.build,
-    )
+    manifests = list(map(store.manifest, run))
+    id, settings = files.unique_name(), shape.definition.build
     spans = [
         Span(segment.id, number, number + 1, cells)
         for segment, manifest in zip(run, manifests)
@@ -66,10 +62,8 @@ def _begin(store: Store, shape: Shape, run: Sequence[Segment], session: Session)
         if (cells := sum(each.cells for each in region.runs if each.cuboid == shape.cuboids[0]))
     ]
     derived = [
-        snapshots.combined(
-            [snapshots.read(store, each.snapshots[number]) for each in manifests], snapshot
-        )
-        for number, snapshot in enumerate(shape.snapshots)
+        snapshots.combined([snapshots.read(store, each.snapshots[n]) for each in manifests], kind)
+        for n, kind in enumerate(shape.snapshots)
     ]
     leases.renew(store, id)
     build = Build(
@@ -88,9 +82,5 @@ def _begin(store: Store, shape: Shape, run: Sequence[Segment], session: Session)
         dropped=dict(sum((Counter(segment.dropped) for segment in run), Counter())),
         ids=tuple(dict.fromkeys(file for manifest in manifests for file in manifest.ids)),
     )
-    return replace(
-        build,
-        snapshots=tuple(
-            snapshots.write(store, build.folder, n, rows) for n, rows in enumerate(derived)
-        ),
-    )
+    written = (snapshots.write(store, build.folder, n, rows) for n, rows in enumerate(derived))
+    return replace(build, snapshots=tuple(written))

@@ -19,7 +19,7 @@ class Outcome:
     regions: int
     shuffled_cells: int
     steps: tuple[Step, ...]
-    notes: tuple[str, ...]  # rows that were dropped or unmatched, and lookups that have changed
+    notes: tuple[str, ...]  # on dropped or unmatched rows, missing columns and changed lookups
 
     @staticmethod
     def of(build: Build) -> "Outcome":

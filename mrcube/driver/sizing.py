@@ -34,17 +34,13 @@ def settle_statistics(build: Build, session: Session) -> Build:
 
     identified, stored = {}, list(build.ids)
     for number, path in build.statistics.identified.items():
-        values, name = (
-            files.read_batch(path).column(0),
-            ", ".join(build.layout.aggregates[number].arguments),
-        )
-        given, parts = ids.assign(
-            build.store, name, values, memory.dictionary_bytes(build.settings)
-        )
+        values = files.read_batch(path).column(0)
+        name = ", ".join(build.layout.aggregates[number].arguments)
+        room = memory.dictionary_bytes(build.settings)
+        given, parts = ids.assign(build.store, name, values, room)
         identified[number] = build.scratch_file("statistics/ids")
-        files.write_batch(
-            identified[number], pa.record_batch({"value": values, "id": to_arrow(given)})
-        )
+        pairs = pa.record_batch({"value": values, "id": to_arrow(given)})
+        files.write_batch(identified[number], pairs)
         stored += parts
     statistics = replace(build.statistics, cells=cells, identified=identified)
     return replace(build, shape=shape, statistics=statistics, ids=tuple(stored))

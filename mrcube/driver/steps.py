@@ -1,6 +1,7 @@
 """A build, from its first step to its last."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from mrcube.driver.publishing import clean_up, publish
@@ -35,18 +36,19 @@ def run_steps(build: Build, session: Session, steps: Mapping[str, Action] = STEP
     try:
         with leases.held(build.store, build.id):
             for number, (name, action) in enumerate(steps.items(), 1):
-                try:
+                with _failing_as(f"step {number} of {len(steps) + 1}, {name}"):
                     build = session.step(name, action, build)
-                except (Error, OSError) as error:
-                    kind, cause = (
-                        (type(error), error)
-                        if isinstance(error, Error)
-                        else (BuildError, explain(error))
-                    )
-                    raise kind(
-                        f"step {number} of {len(steps) + 1}, {name}, failed: {cause}"
-                    ) from None
     except BaseException:
         clean_up(build, session)
         raise
     return session.step(CLEAN_UP, clean_up, build)
+
+
+@contextlib.contextmanager
+def _failing_as(step: str) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise type(error)(f"{step}, failed: {error}") from None
+    except OSError as error:
+        raise BuildError(f"{step}, failed: {explain(error)}") from None

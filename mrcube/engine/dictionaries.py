@@ -40,7 +40,7 @@ def recode(column: Coded, dictionary: pa.Array) -> Vector:
     table = np.full(len(column.values), len(dictionary) - 1, code_type(len(dictionary)))
     if len(values := _comparable(column.values)):
         known = _comparable(dictionary)
-        firsts = _search(known, values.take(np.arange(0, len(values), _SOUGHT_AT_ONCE))).tolist()
+        firsts = _search(known, _every(_SOUGHT_AT_ONCE, values)).tolist()
         for number, (low, high) in enumerate(pairwise([*firsts, len(known)])):
             some = slice(number * _SOUGHT_AT_ONCE, min((number + 1) * _SOUGHT_AT_ONCE, len(values)))
             table[some] = low + _search(known[low:high], values[some])
@@ -59,9 +59,9 @@ def _stretches(dictionaries: Sequence[pa.Array]) -> Iterator[list[pa.Array]]:
         yield from ([dictionary] for dictionary in dictionaries)
         return
     known = list(map(_comparable, dictionaries))
-    drawn = pa.concat_arrays([each.take(np.arange(0, len(each), 256)) for each in known])
+    drawn = pa.concat_arrays([_every(256, each) for each in known])
     drawn = _ranked(drawn).values
-    bounds = drawn.take(np.arange(1, count if len(drawn) else 0) * len(drawn) // count)
+    bounds = _every(len(drawn) // count + 1, drawn)[1:]
     for dictionary, values in zip(dictionaries, known):
         cuts = [0, *_search(values, bounds).tolist(), len(dictionary)]
         yield [dictionary[start:stop] for start, stop in pairwise(cuts)]
@@ -97,6 +97,10 @@ def _comparable(values: pa.Array) -> pa.Array:
         values = to_arrow(digits, type=pa.binary(width))
     is_text = values.type == pa.string() or pa.types.is_fixed_size_binary(values.type)
     return values.cast(pa.binary()) if is_text else values
+
+
+def _every(step: int, values: pa.Array) -> pa.Array:
+    return values.take(to_arrow(np.arange(0, len(values), step)))
 
 
 def _search(dictionary: pa.Array, values: pa.Array) -> Vector:

@@ -41,7 +41,7 @@ class Groups:
         return _sorted(self.numbers, len(self))[0] if len(self.numbers) else self.numbers
 
     def reduce(self, ufunc: np.ufunc, values: Vector, identity: Any) -> Vector:
-        """Fold each group's values, in row order."""
+        """Fold each group's values, in an order that depends on nothing but the rows."""
         return _reduce(ufunc, self.numbers, values, identity, len(self))
 
     def reduce_valid(self, ufunc: np.ufunc, array: pa.Array, dtype: Any, identity: Any) -> pa.Array:
@@ -60,14 +60,17 @@ class Groups:
 def _reduce(ufunc: np.ufunc, numbers: Vector, values: Vector, identity: Any, size: int) -> Vector:
     result = np.full(size, identity, values.dtype)
     with np.errstate(invalid="ignore", over="ignore"):  # NaN and infinity are ordinary values
-        ufunc.at(result, numbers, values)
+        if size == 1:
+            result[0] = ufunc.reduce(values, dtype=values.dtype, initial=identity)
+        else:
+            ufunc.at(result, numbers, values)
     return result
 
 
 def group(columns: Sequence[Vector], rows: int) -> Groups:
     """Group rows by their values in all the columns. As in SQL, no columns make one group."""
-    if not rows:
-        return Groups(np.empty(0, np.intp), np.zeros(0 if columns else 1, np.intp))
+    if not (rows and columns):
+        return Groups(np.zeros(rows, np.intp), np.zeros(0 if columns else 1, np.intp))
     return _number(*_pack(columns, rows))
 
 

@@ -33,7 +33,7 @@ class Distinct(Aggregate):
 
     def lift(self, inputs: Sequence[pa.Array], rows: int) -> State:
         if len(inputs) > 1:
-            return lists.of_values(joined(inputs))
+            return lists.of_values(_as_one(inputs))
         if pa.types.is_integer(inputs[0].type):
             return lists.of_values(inputs[0].cast(pa.int64(), safe=False))
         return lists.of_values(canonical(inputs[0]))
@@ -67,7 +67,7 @@ class Distinct(Aggregate):
         )
 
 
-def joined(columns: Sequence[pa.Array]) -> pa.Array:
+def _as_one(columns: Sequence[pa.Array]) -> pa.Array:
     """Several columns as one. Each part follows its length, so ("ab", "c") is not ("a", "bc")."""
     parts = []
     for column in map(canonical, columns):

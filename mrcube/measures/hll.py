@@ -69,13 +69,11 @@ def _union(sketches: Sequence[bytes], precision: int) -> Any:
 def _estimate(groups: pa.ListArray) -> pa.Array:
     from datasketches import hll_sketch
 
-    estimates = [
-        round(_union(cells, hll_sketch.deserialize(cells[0]).lg_config_k).get_estimate())
-        if cells
-        else 0
-        for cells in present(groups)
-    ]
-    return pa.array(estimates, pa.int64())
+    def estimate(cells: Sequence[bytes]) -> int:
+        precision = hll_sketch.deserialize(cells[0]).lg_config_k
+        return round(_union(cells, precision).get_estimate())
+
+    return pa.array([estimate(cells) if cells else 0 for cells in present(groups)], pa.int64())
 
 
 def approx_count_distinct(arguments: Sequence[str]) -> Measure:

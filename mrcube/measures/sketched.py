@@ -44,13 +44,9 @@ class Sketched(Aggregate):
         if not large.any():
             return _state(items, pa.nulls(len(groups), pa.binary()))
         cells = to_arrow(np.flatnonzero(large))
-        parts = zip(
-            self.sketches(items.take(cells)),
-            lists.concatenation(held, groups).take(cells).to_pylist(),
-        )
-        made = pa.array(
-            [self.merged([new, *old]) if old else new for new, old in parts], pa.binary()
-        )
+        earlier = lists.concatenation(held, groups).take(cells).to_pylist()
+        parts = zip(self.sketches(items.take(cells)), earlier)
+        made = pa.array([self.merged([new, *old]) if old else new for new, old in parts], "binary")
         small = items.take(to_arrow(np.flatnonzero(~large))).flatten()
         places = to_arrow(np.cumsum(large, dtype=np.intp) - 1, large)
         return _state(lists.of_lengths(np.where(large, 0, counts), small), made.take(places))

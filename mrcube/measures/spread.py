@@ -28,9 +28,8 @@ class Moments(Aggregate):
         """Only differences between means are squared, so a large offset costs no digits."""
         counts, means, squares = map(to_numpy, state.flatten())
         count = groups.reduce(np.add, counts, 0)
-        near = np.where(
-            count, groups.reduce(np.maximum, np.where(counts, means, -np.inf), -np.inf), 0
-        )
+        greatest = groups.reduce(np.maximum, np.where(counts, means, -np.inf), -np.inf)
+        near = np.where(count, greatest, 0)
         with np.errstate(invalid="ignore", over="ignore"):
             offsets = np.where(counts, means - near.take(groups.numbers), 0)
             shift = groups.reduce(np.add, counts * offsets, 0) / np.maximum(count, 1)
@@ -46,9 +45,8 @@ def _variance(groups: pa.ListArray, lost: pa.Array) -> pa.Array:
     cells, numbers = groups.flatten(), np.arange(len(groups))
     owners = numbers.repeat(to_numpy(groups.value_lengths().fill_null(0)))
     owners = owners[validity(cells)] if cells.null_count else owners
-    count, _, squares = map(
-        to_numpy, Moments(()).fold(cells.drop_null(), Groups(owners, numbers)).flatten()
-    )
+    pooled = Moments(()).fold(cells.drop_null(), Groups(owners, numbers))
+    count, _, squares = map(to_numpy, pooled.flatten())
     freedom = count - to_numpy(lost)
     return to_arrow(squares / np.maximum(freedom, 1), freedom > 0)
 

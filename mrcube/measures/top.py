@@ -7,7 +7,7 @@ far its sum may fall short.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -63,17 +63,11 @@ class _Cells:
     def best(self, n: int) -> "_Cells":
         """Each cell's n largest sums, largest first."""
         cells = np.arange(len(self.counts)).repeat(self.counts)
-        order = pc.sort_indices(
-            pa.table(
-                [to_arrow(cells), self.sums, to_arrow(_ranked(self.sums))], ["cell", "sum", "rank"]
-            ),
-            [("cell", "ascending"), ("rank", "descending"), ("sum", "descending")],
-        )
+        entries = {"cell": to_arrow(cells), "rank": to_arrow(_ranked(self.sums)), "sum": self.sums}
+        keys = [("cell", "ascending"), ("rank", "descending"), ("sum", "descending")]
+        order = to_numpy(pc.sort_indices(pa.table(entries), keys), np.int64)
         places = np.arange(len(cells)) - (np.cumsum(self.counts) - self.counts).repeat(self.counts)
-        kept, dropped = (
-            to_numpy(order, np.int64)[places < n],
-            to_numpy(order, np.int64)[places >= n],
-        )
+        kept, dropped = order[places < n], order[places >= n]
         rest = self.rest.copy()
         np.fmax.at(rest, cells[dropped], self.ceilings()[dropped])
         rows = to_arrow(kept)
@@ -118,39 +112,28 @@ class Top(Aggregate):
             total = groups.reduce(np.add, bounds, 0)
             rest = np.where(total > 0, total, groups.reduce(np.fmax, cells.rest, np.nan))
             exact = cut.repeat(cells.counts) & np.isnan(cells.slack)
-            missed = groups.reduce(np.add, cut.astype(np.int64), 0)[owners] > entries.reduce(
-                np.add, exact.astype(np.int64), 0
-            )
+            cut_cells = groups.reduce(np.add, cut.astype(np.int64), 0)
+            missed = cut_cells[owners] > entries.reduce(np.add, exact.astype(np.int64), 0)
             with np.errstate(invalid="ignore"):
-                covered = entries.reduce(
-                    np.add, bounds.repeat(cells.counts) - np.fmax(cells.slack, 0), 0
-                )
-                slack = np.where(missed, np.nan_to_num(total[owners] - covered, nan=np.inf), np.nan)
+                known = bounds.repeat(cells.counts) - np.fmax(cells.slack, 0)
+                unknown = total[owners] - entries.reduce(np.add, known, 0)
+                slack = np.where(missed, np.nan_to_num(unknown, nan=np.inf), np.nan)
         counts = np.bincount(owners, minlength=len(groups))
-        return _Cells(
-            counts,
-            rest,
-            keys.take(to_arrow(entries.members)),
-            _SUM.fold(cells.sums, entries),
-            slack,
-        ).state()
+        keys, sums = keys.take(to_arrow(entries.members)), _SUM.fold(cells.sums, entries)
+        return _Cells(counts, rest, keys, sums, slack).state()
 
     def weigh(self, state: State) -> float:
         return _SUM.weigh(_Cells.of(state).sums)
 
     def store(self, state: State, type: pa.DataType) -> pa.Array:
         cells, entry = _Cells.of(state).best(self.n), type["top"].type.value_type
-        keys, sums = (
-            plain(cells.keys).cast(entry["key"].type),
-            integers.rescaled(cells.sums, entry["sum"].type),
-        )
-        return _Cells(cells.counts, cells.rest, keys, sums, cells.slack).state()
+        keys = plain(cells.keys).cast(entry["key"].type)
+        sums = integers.rescaled(cells.sums, entry["sum"].type)
+        return replace(cells, keys=keys, sums=sums).state()
 
     def restore(self, column: pa.Array) -> State:
         cells = _Cells.of(column)
-        return _Cells(
-            cells.counts, cells.rest, plain(cells.keys), _SUM.restore(cells.sums), cells.slack
-        ).state()
+        return replace(cells, keys=plain(cells.keys), sums=_SUM.restore(cells.sums)).state()
 
     def leaders(self, column: pa.Array, count: int, ties_matter: bool) -> tuple[pa.Table, bool]:
         """The top keys and sums over these stored cells, and whether the bounds prove them."""
@@ -160,35 +143,28 @@ class Top(Aggregate):
         best = best if complete else best.best(count)
         last = _ranked(best.sums).min(initial=np.inf)
         last -= abs(last) * 1e-12 if 2.0**53 < abs(last) < np.inf else 0
-        clear = last > best.rest[0] or (
-            last == best.rest[0] and np.isfinite(last) and not ties_matter
-        )
+        level = last == best.rest[0] and np.isfinite(last) and not ties_matter
+        clear = last > best.rest[0] or level
         proven = complete or (best.counts[0] == count and np.isnan(best.slack).all() and clear)
-        type = entry["sum"].type
-        sums = (
-            integers.rescaled(best.sums, pa.decimal128(38, type.scale))
-            if pa.types.is_decimal(type)
-            else best.sums
-        )
-        return pa.table({"key": plain(best.keys).cast(entry["key"].type), "sum": sums}), bool(
-            proven
-        )
+        keys, sums = plain(best.keys).cast(entry["key"].type), best.sums
+        if pa.types.is_decimal(type := entry["sum"].type):
+            sums = integers.rescaled(sums, pa.decimal128(38, type.scale))
+        return pa.table({"key": keys, "sum": sums}), bool(proven)
+
+
+def _filled(numbers: Vector, array: pa.Array, filling: float) -> Vector:
+    """`numbers`, with a filling where the array is NULL."""
+    return np.where(validity(array), numbers, filling) if array.null_count else numbers
 
 
 def _with_nan(numbers: pa.Array) -> Vector:
-    return (
-        np.where(validity(numbers), to_numpy(numbers), np.nan)
-        if numbers.null_count
-        else to_numpy(numbers)
-    )
+    return _filled(to_numpy(numbers), numbers, np.nan)
 
 
 def _ranked(sums: State) -> Vector:
     """Sums in DuckDB's descending order: NaN is first, and NULL last."""
-    numbers = np.nan_to_num(
-        to_numpy(sums.cast(pa.float64(), safe=False)), nan=np.inf, posinf=np.inf, neginf=-np.inf
-    )
-    return np.where(validity(sums), numbers, -np.inf) if sums.null_count else numbers
+    numbers = to_numpy(sums.cast(pa.float64(), safe=False))
+    return _filled(np.where(np.isnan(numbers), np.inf, numbers), sums, -np.inf)
 
 
 def top_n(arguments: Sequence[str]) -> Measure:

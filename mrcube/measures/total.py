@@ -14,7 +14,7 @@ _MARGIN = 1.001  # the weight is itself a rounded sum of floats
 
 
 class Sum(Aggregate):
-    """Exact for integers and decimals. Floats are added as doubles, in row order."""
+    """Exact for integers and decimals. Floats are added as doubles."""
 
     is_scalar = True
 

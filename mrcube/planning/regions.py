@@ -2,15 +2,15 @@
 
 import heapq
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import filterfalse
 
 import numpy as np
 
 from mrcube.definition.model import Settings
 from mrcube.engine.arrays import Vector
-from mrcube.engine.cuboids import Cuboid, dimensions_of, has, union
+from mrcube.engine.cuboids import Cuboid, cuboid_of, dimensions_of, has, union
 from mrcube.planning.footprint import Footprint
 from mrcube.planning.memory import cells_that_fit
 from mrcube.planning.work import Part, RegionPlan, Statistics
@@ -31,6 +31,22 @@ class _Range:
     load: float  # as a share of a region
 
 
+@dataclass(frozen=True)
+class _Share:
+    """A family's cells, among those whose `fixed` dimensions have the `pinned` codes."""
+
+    cells: dict[Cuboid, float]
+    root_cells: float
+    rows: Vector  # of the sample
+    pinned: tuple[int, ...] = ()
+    fixed: Cuboid = 0
+
+    def range(self, low: tuple[int, ...], high: int, load: float) -> _Range:
+        """From `low` up to `high`, on the first dimension that is not pinned."""
+        ends = (*self.pinned, *low), (*self.pinned, high)
+        return _Range(union(self.cells), *ends, tuple(self.cells), load)
+
+
 def plan_regions(
     cuboids: Sequence[Cuboid],
     statistics: Statistics,
@@ -42,26 +58,14 @@ def plan_regions(
     """`sample` has a column of codes for each dimension, drawn evenly from the base cuboid."""
     planner = _Planner(cuboids, statistics, sample, split_records, footprint, settings)
     cuts = {"inmem": [[cuboid] for cuboid in cuboids], "partitioned": list(planner.families())}
-    shuffles = {
-        name: round(sum(planner.shuffled(union(f)) for f in cut)) for name, cut in cuts.items()
-    }
-    algorithm = (
-        min(shuffles, key=shuffles.__getitem__)
-        if settings.algorithm == "auto"
-        else settings.algorithm
-    )
-    rows = np.arange(len(sample[0]))
-    ranges = [
-        each
-        for family in cuts[algorithm]
-        for each in planner.cut(
-            {c: planner.cells(c) for c in family}, planner.cells(union(family)), (), 0, rows
-        )
-    ]
+    shuffles = {name: round(planner.shuffled(*map(union, cut))) for name, cut in cuts.items()}
+    algorithm = settings.algorithm
+    chosen = min(shuffles, key=shuffles.__getitem__) if algorithm == "auto" else algorithm
+    ranges = [each for family in cuts[chosen] for each in planner.cut(planner.whole(family))]
     regions = _assigned([each.load for each in ranges])
     families = {family: n for n, family in enumerate(dict.fromkeys(each.family for each in ranges))}
     return RegionPlan(
-        algorithm=algorithm,
+        algorithm=chosen,
         shuffles=shuffles,
         key_order=planner.order,
         cells={c: planner.cells(c) for c in (*cuboids, *(each.root for each in ranges))},
@@ -107,24 +111,26 @@ class _Planner:
     def state_bytes(self, cuboid: Cuboid) -> float:
         return self.footprint.bytes(self.split_records.sum() / max(self.cells(cuboid), 1))
 
-    def shuffled(self, root: Cuboid) -> float:
-        """The cells that the mappers emit for a root, if rows fall into cells at random."""
-        cells = max(self.cells(root), 1)
-        seen = np.maximum(
-            -cells * np.expm1(-self.split_records / cells), cells / len(self.split_records)
-        )
-        return float(seen.sum())
+    def shuffled(self, *roots: Cuboid) -> float:
+        """The cells that the mappers emit for some roots, if rows fall into cells at random."""
+        total = 0.0
+        for cells in (max(self.cells(root), 1) for root in roots):
+            seen = -cells * np.expm1(-self.split_records / cells)
+            total += float(np.maximum(seen, cells / len(self.split_records)).sum())
+        return total
+
+    def whole(self, family: Sequence[Cuboid]) -> _Share:
+        cells = {cuboid: self.cells(cuboid) for cuboid in family}
+        return _Share(cells, self.cells(union(family)), np.arange(len(self.sample[0])))
 
     def families(self) -> Iterator[list[Cuboid]]:
         """Cuboids by their leading dimension, until what is left fits in one region."""
         rest = list(self.cuboids)
         while rest:
-            root = union(rest)
-            lead = self.lead(root)
-            load = self.load({c: self.cells(c) for c in rest}, root, self.cells(root))
+            lead, load = self.lead(union(rest)), self.load(self.whole(rest))
             family = rest if lead is None or load <= 1 else [c for c in rest if has(c, lead)]
             rest = list(filterfalse(set(family).__contains__, rest))
-            if self.shuffled(union(family)) <= sum(map(self.shuffled, family)):
+            if self.shuffled(union(family)) <= self.shuffled(*family):
                 yield family
             else:
                 yield from ([cuboid] for cuboid in family)
@@ -132,74 +138,53 @@ class _Planner:
     def lead(self, cuboid: Cuboid) -> int | None:
         return next((dimension for dimension in self.order if has(cuboid, dimension)), None)
 
-    def root_limit(self, root: Cuboid, family: int) -> float:
+    def root_limit(self, share: _Share) -> float:
         """The cells of a root that a reducer has memory for, with a margin for the estimate."""
-        return cells_that_fit(root, family, self.state_bytes(root), self.settings) * 0.8
+        root = union(share.cells)
+        return 0.8 * cells_that_fit(root, len(share.cells), self.state_bytes(root), self.settings)
 
-    def load(self, cells: dict[Cuboid, float], root: Cuboid, root_cells: float) -> float:
+    def load(self, share: _Share) -> float:
         """Above 1, these cells are too many for a region, or their root for a reducer's memory."""
-        written = sum(count * self.heft[cuboid] for cuboid, count in cells.items())
-        return max(written / self.region_cells, root_cells / self.root_limit(root, len(cells)))
+        written = sum(count * self.heft[cuboid] for cuboid, count in share.cells.items())
+        return max(written / self.region_cells, share.root_cells / self.root_limit(share))
 
-    def cut(
-        self,
-        cells: dict[Cuboid, float],
-        root_cells: float,
-        pinned: tuple[int, ...],
-        fixed: Cuboid,
-        rows: Vector,
-    ) -> Iterator[_Range]:
-        """Ranges for a family, among the cells whose `fixed` dimensions have the `pinned` codes."""
-        root = union(cells)
-        root_cells = cells.get(root, min(root_cells, self.cells(root)))
-        load, lead = self.load(cells, root, root_cells), self.lead(root & ~fixed)
-        unsure = len(rows) < _FEW_SAMPLES and self.cells_per_sample > 1.5
-        if load <= 1 or lead is None or unsure or not len(rows):
-            yield _Range(root, pinned, (*pinned, _PAST_ALL), tuple(cells), load)
+    def narrowed(self, share: _Share, family: Iterable[Cuboid]) -> _Share:
+        cells = {cuboid: share.cells[cuboid] for cuboid in family}
+        root_cells = cells.get(union(cells), min(share.root_cells, self.cells(union(cells))))
+        return replace(share, cells=cells, root_cells=root_cells)
+
+    def cut(self, share: _Share) -> Iterator[_Range]:
+        share = self.narrowed(share, share.cells)
+        load, lead = self.load(share), self.lead(union(share.cells) & ~share.fixed)
+        unsure = len(share.rows) < _FEW_SAMPLES and self.cells_per_sample > 1.5
+        if load <= 1 or lead is None or unsure or not len(share.rows):
+            yield share.range((), _PAST_ALL, load)
             return
         # A reducer can finish only the cuboids that have the dimension its range is cut on.
-        led = {cuboid: count for cuboid, count in cells.items() if has(cuboid, lead)}
-        yield from self.cut_on(lead, led, root_cells, pinned, fixed, rows)
-        if others := {cuboid: count for cuboid, count in cells.items() if cuboid not in led}:
-            yield from self.cut(others, root_cells, pinned, fixed, rows)
+        yield from self.cut_on(lead, self.narrowed(share, (c for c in share.cells if has(c, lead))))
+        if others := [cuboid for cuboid in share.cells if not has(cuboid, lead)]:
+            yield from self.cut(self.narrowed(share, others))
 
-    def cut_on(
-        self,
-        lead: int,
-        cells: dict[Cuboid, float],
-        root_cells: float,
-        pinned: tuple[int, ...],
-        fixed: Cuboid,
-        rows: Vector,
-    ) -> Iterator[_Range]:
-        root, family = union(cells), tuple(cells)
-        column = self.sample[lead].take(rows)
+    def cut_on(self, lead: int, share: _Share) -> Iterator[_Range]:
+        column = self.sample[lead].take(share.rows)
         codes, counts = np.unique(column, return_counts=True)
         sizes, size_of, repeats = np.unique(counts, return_inverse=True, return_counts=True)
-        shares = _spread(
-            np.array([*cells.values(), cells.get(root, root_cells)]),
-            sizes * self.cells_per_sample,
-            repeats,
-        )
-        written = shares[:, :-1] @ np.array([self.heft[cuboid] for cuboid in cells])
-        loads = np.maximum(
-            written / self.region_cells, shares[:, -1] / self.root_limit(root, len(cells))
-        )[size_of]
-
-        ends, first, low = np.cumsum(loads), 0, 0
+        totals = np.array([*share.cells.values(), share.root_cells])
+        spread = _spread(totals, sizes * self.cells_per_sample, repeats)
+        written = spread[:, :-1] @ np.array([self.heft[cuboid] for cuboid in share.cells])
+        loads = np.maximum(written / self.region_cells, spread[:, -1] / self.root_limit(share))
+        ends, first, low = np.cumsum(loads[size_of]), 0, 0
         while low < self.statistics.cardinalities[lead]:
             before = ends[first - 1] if first else 0.0
             last = int(np.searchsorted(ends, before + 1, side="right"))
             high = int(codes[last]) if last < len(codes) else _PAST_ALL
             if low < high:
-                load = float(ends[last - 1] - before) if last else 0.0
-                yield _Range(root, (*pinned, low), (*pinned, high), family, load)
+                yield share.range((low,), high, float(ends[last - 1] - before) if last else 0.0)
             else:  # one value is too much for a region: cut it again, on the next dimensions
-                *own, own_root = shares[size_of[last]].tolist()
-                own_rows = rows[column == high]
-                yield from self.cut(
-                    dict(zip(cells, own)), own_root, (*pinned, high), fixed | 1 << lead, own_rows
-                )
+                *own, own_root = spread[size_of[last]].tolist()
+                cells, rows = dict(zip(share.cells, own)), share.rows[column == high]
+                fixed = share.fixed | cuboid_of([lead])
+                yield from self.cut(_Share(cells, own_root, rows, (*share.pinned, high), fixed))
                 last, high = last + 1, high + 1
             first, low = last, high
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from mrcube.engine.arrays import plain, to_numpy
+from mrcube.engine.arrays import plain, to_arrow, to_numpy
 from mrcube.engine.cuboids import Cuboid, has
 from mrcube.measures import lists
 from mrcube.measures.base import State
@@ -31,7 +31,7 @@ def estimate_bytes(build: Build, sample: pa.RecordBatch) -> dict[Cuboid, float]:
     for number in build.identified:  # any ids will do
         numbers, _ = lists.as_numbers(states[number].flatten())
         states[number] = lists.of_lengths(
-            lists.lengths(states[number]), pa.array(numbers, pa.int64())
+            lists.lengths(states[number]), to_arrow(numbers.astype(np.int64))
         )
 
     def on_disk(folded: Sequence[State]) -> float:
@@ -42,7 +42,8 @@ def estimate_bytes(build: Build, sample: pa.RecordBatch) -> dict[Cuboid, float]:
         }
         # Plain numbers are repeated to fill a page, or its header and padding would outweigh them.
         scalars = [name for name, each in layout.columns.items() if each.is_scalar]
-        page = pa.table(stored).select(scalars).take(np.resize(np.arange(len(folded[0])), _PAGE))
+        repeats = to_arrow(np.resize(np.arange(len(folded[0])), _PAGE))
+        page = pa.table(stored).select(scalars).take(repeats)
         others = pa.table(stored).drop_columns(scalars)
         return written_bytes(page) * len(folded[0]) / _PAGE + written_bytes(others)
 
@@ -72,19 +73,15 @@ class _Column:
         """Its value changes `runs` times, and falls back to start over `restarts` times."""
         if self.deltas:
             falls = -math.expm1(-_DELTA_RUN * 4 * restarts / cells)
-            rises = -math.expm1(-_DELTA_RUN * runs / cells) * math.log2(
-                1 + self.span * restarts / runs
-            )
+            step = math.log2(1 + self.span * restarts / runs)
+            rises = -math.expm1(-_DELTA_RUN * runs / cells) * step
             encoded = cells * (falls * math.log2(1 + 1.5 * self.span) + (1 - falls) * rises) / 8
             dictionary = 0.0
         else:
             packed = cells * math.ceil(math.log2(self.values)) / 8
             encoded = packed if cells < runs * _SHORTEST_RUN else min(packed, runs * _RUN_BYTES)
-            dictionary = (
-                min(runs, self.values * math.ceil(cells / 2**17) if restarts > 1 else self.values)
-                * self.width
-                / 2
-            )
+            row_groups = math.ceil(cells / 2**17) if restarts > 1 else 1
+            dictionary = min(runs, self.values * row_groups) * self.width / 2
         # Where nearly every value follows each prefix, the pattern repeats and compresses away.
         filled = min(runs / restarts / self.values, 1)
         return encoded * (1 - 0.9 * filled**4) + dictionary

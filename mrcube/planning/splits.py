@@ -30,11 +30,8 @@ def evened(pieces: Sequence[Span], limit: int) -> list[Chunk]:
             if room <= 0 or (collapsed and held and held + piece.rows > limit):
                 splits.append([])
                 room, held = -(-left // split_count(left, limit)), 0
-            taken = (
-                piece
-                if collapsed or piece.rows <= room
-                else replace(piece, stop=piece.start + room, rows=room)
-            )
+            fits = collapsed or piece.rows <= room
+            taken = piece if fits else replace(piece, stop=piece.start + room, rows=room)
             splits[-1].append(taken)
             room, held, left = room - taken.rows, held + taken.rows, left - taken.rows
             piece = replace(piece, start=taken.stop, rows=piece.rows - taken.rows)

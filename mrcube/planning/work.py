@@ -1,13 +1,18 @@
 """The state of a build. Each step takes it and gives the next, and tasks get it as their plan."""
 
+from collections import Counter
+from collections.abc import Iterator
+
+import pyarrow as pa
 from msgspec import Struct
 
 from mrcube.definition import names
 from mrcube.definition.model import Settings
 from mrcube.engine.cuboids import Cuboid
 from mrcube.measures.layout import Layout
+from mrcube.planning import memory
 from mrcube.planning.footprint import Footprint
-from mrcube.sources.flattening import FlatPlan
+from mrcube.sources.flattening import FlatPlan, flatten
 from mrcube.sources.table import Table, Window
 from mrcube.storage import files
 from mrcube.storage.metadata import Region, Segment, Shape, Step, StoredFile
@@ -42,9 +47,7 @@ class Statistics(Struct, frozen=True, kw_only=True):
     dictionaries: tuple[str, ...]  # a file for each dimension
     cardinalities: tuple[int, ...]
     sample: str  # a file of records: one for each of some base cells, drawn evenly
-    identified: dict[
-        int, str
-    ] = {}  # by aggregate, a file of its distinct values and later their ids
+    identified: dict[int, str] = {}  # by aggregate, a file of its values and later their ids
 
 
 class Part(Struct, frozen=True, array_like=True):
@@ -109,6 +112,12 @@ class Build(Work, frozen=True, kw_only=True):
     @property
     def source_rows(self) -> int:
         return sum(self.table.chunk_rows)
+
+    def flat_rows(self, task: int, dropped: Counter[str]) -> Iterator[pa.Table]:
+        """The flat table's rows from one chunk of the source, in batches that fit in a task."""
+        assert self.flat, "a merge has no source"
+        limits = self.settings.mapper_input_rows, memory.batch_bytes(self.settings)
+        return flatten(self.flat, self.table, self.table.chunks[task], self.window, limits, dropped)
 
     @property
     def identified(self) -> list[int]:

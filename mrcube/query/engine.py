@@ -9,7 +9,7 @@ from mrcube.errors import QueryError
 from mrcube.query.aggregates import Aggregates
 from mrcube.query.catalog import Catalog, run, stored
 from mrcube.query.rewriting import Rewriter
-from mrcube.query.scanning import Reading
+from mrcube.query.scanning import Scanner
 from mrcube.query.statement import Parameters, admit
 from mrcube.query.top import APPROXIMATE
 from mrcube.sources import sql
@@ -37,7 +37,7 @@ class _Plan:
     sql: str
     parameters: dict[str, object]
     columns: list[tuple[str, str]]  # the name and type of each, as on the raw rows
-    readings: list[Reading]
+    scanners: list[Scanner]
 
 
 class Engine:
@@ -50,37 +50,33 @@ class Engine:
     def answer(self, text: str, parameters: Parameters) -> Answer:
         plan = self._plan(text, parameters)
         with self._database.cursor() as cursor:
-            for reading in plan.readings:
-                relation, tables = reading.relation()
+            for scanner in plan.scanners:
+                relation, tables = scanner.relation()
                 for name, table in tables.items():
                     cursor.register(name, sql.Stream(table))
-                if ranking := reading.scan.ranking:
-                    chosen = " AND ".join(["true", *reading.scan.filters])
+                if ranking := scanner.scan.ranking:
+                    chosen = " AND ".join(["true", *scanner.scan.filters])
                     text = f"SELECT {stored(ranking.column)} FROM ({relation}) WHERE {chosen}"
                     cells = run(cursor, text, plan.parameters).column(0)
                     leaders = ranking.leaders(cells).rename_columns(["#key", "#sum"])
-                    cursor.register(f"#{reading.scan.table}", sql.Stream(leaders))
+                    cursor.register(f"#{scanner.scan.table}", sql.Stream(leaders))
                     continue
-                cursor.execute(f"CREATE TEMPORARY VIEW {stored(reading.scan.table)} AS {relation}")
+                cursor.execute(f"CREATE TEMPORARY VIEW {stored(scanner.scan.table)} AS {relation}")
             table = run(cursor, plan.sql, plan.parameters)
         names, types = zip(*plan.columns)
         if len(names) != table.num_columns:
             raise QueryError("this depends on the names of unnamed columns. Give them aliases.")
-        return Answer(
-            table.rename_columns(
-                [re.sub(r"\$p(?=\w)", "$", n) if plan.parameters else n for n in names]
-            ),
-            list(types),
-        )
+        shown = [re.sub(r"\$p(?=\w)", "$", name) if plan.parameters else name for name in names]
+        return Answer(table.rename_columns(shown), list(types))
 
     def explain(self, text: str, parameters: Parameters) -> str:
         plan, lines = self._plan(text, parameters), []
-        for reading in plan.readings:
+        for scanner in plan.scanners:
             lines.append(
-                f"{reading.scan.table}: cuboid ({', '.join(reading.cuboid_names)}), "
-                f"{len(reading.segments):,} of "
+                f"{scanner.scan.table}: cuboid ({', '.join(scanner.cuboid_names)}), "
+                f"{len(scanner.segments):,} of "
                 f"{counted(len(self.catalog.version.segments), 'segment')}, "
-                f"{counted(reading.cells, 'cell')}, {in_bytes(reading.bytes)}"
+                f"{counted(scanner.cells, 'cell')}, {in_bytes(scanner.bytes)}"
             )
         return "\n".join([*lines, "", plan.sql])
 
@@ -91,9 +87,9 @@ class Engine:
         columns = self.catalog.describe(parsed.edited(), parameters, joined)
         try:
             rewritten = rewriter.rewritten()
-            readings = [
-                Reading(scan, self.catalog, self._readers, parameters) for scan in rewriter.scans
+            scanners = [
+                Scanner(scan, self.catalog, self._readers, parameters) for scan in rewriter.scans
             ]
         except (ValueError, RecursionError) as error:
             raise QueryError(f"{error}. Write the query more plainly.") from None
-        return _Plan(rewritten, parameters, columns, readings)
+        return _Plan(rewritten, parameters, columns, scanners)

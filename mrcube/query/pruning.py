@@ -14,14 +14,8 @@ from mrcube.sources.syntax import Sql, extent_of, function_name
 
 _CONSTANT = (
     *(exp.Literal, exp.Placeholder, exp.Neg, exp.Add, exp.Sub, exp.Paren, exp.Cast, exp.DataType),
-    *(
-        exp.Interval,
-        exp.Var,
-        exp.Anonymous,
-        exp.CurrentDate,
-        exp.CurrentTimestamp,
-        exp.DataTypeParam,
-    ),
+    *(exp.Interval, exp.Var, exp.Anonymous, exp.CurrentDate, exp.CurrentTimestamp),
+    exp.DataTypeParam,
 )
 # For `column OP value`, the tests on the least and on the greatest that a range must pass.
 _TESTS = {
@@ -72,9 +66,8 @@ class Pruner:
                 [self._compared(sql, node.this, exp.EQ, v) for v in node.expressions], False
             )
         if (kind := type(node)) in _TESTS:
-            return self._compared(sql, node.this, kind, node.expression) or self._compared(
-                sql, node.expression, _MIRRORED[kind], node.this
-            )
+            direct = self._compared(sql, node.this, kind, node.expression)
+            return direct or self._compared(sql, node.expression, _MIRRORED[kind], node.this)
         return None
 
     def _compared(self, sql: Sql, side: exp.Expr, kind: Any, value: exp.Expr) -> str | None:

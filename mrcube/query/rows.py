@@ -10,6 +10,8 @@ from mrcube.errors import QueryError
 from mrcube.query.catalog import Catalog, flat
 from mrcube.sources.syntax import Extent, name_extent
 
+_JOINS = (("", ""), ("", "INNER"), ("LEFT", ""), ("LEFT", "OUTER"))  # side and kind
+
 
 @dataclass(frozen=True)
 class Column:
@@ -92,11 +94,7 @@ def _lookup_of(catalog: Catalog, join: exp.Join) -> str:
         and not table.args.get("sample")
     )
     lookup = plain and names.find(table.name, catalog.shape.joins)
-    if (
-        not lookup
-        or join.method
-        or (join.side, join.kind) not in (("", ""), ("", "INNER"), ("LEFT", ""), ("LEFT", "OUTER"))
-    ):
+    if not lookup or join.method or (join.side, join.kind) not in _JOINS:
         raise QueryError(
             f"before it is aggregated, {catalog.definition.name} can be joined only to its "
             "lookups, with JOIN or LEFT JOIN. Aggregate each side in a subquery, and join the "
@@ -109,15 +107,16 @@ def _equalities(join: exp.Join, rows: Rows) -> Iterator[tuple[Column | None, Col
     if condition := join.args.get("on"):
         condition = condition.unnest()
         for part in condition.flatten() if isinstance(condition, exp.And) else [condition]:
-            sides = (
-                (part.this.unnest(), part.expression.unnest())
-                if isinstance(part, exp.EQ)
-                else (None, None)
-            )
-            one, other = (
-                rows.resolve(side) if isinstance(side, exp.Column) else None for side in sides
-            )
-            yield one[0] if one else None, other[0] if other else None
+            if isinstance(part, exp.EQ):
+                yield _column(part.this, rows), _column(part.expression, rows)
+            else:
+                yield None, None
+
+
+def _column(node: exp.Expr, rows: Rows) -> Column | None:
+    node = node.unnest()
+    found = rows.resolve(node) if isinstance(node, exp.Column) else None
+    return found[0] if found else None
 
 
 def _check_keys(

@@ -32,7 +32,7 @@ class _Read:
     runs: list[Run]
 
 
-class Reading:
+class Scanner:
     """The plan of one scan. Making it reads metadata and footers, and no cells."""
 
     def __init__(
@@ -68,9 +68,8 @@ class Reading:
 
     def _segments(self) -> list[Segment]:
         filled = [segment for segment in self.catalog.version.segments if segment.source_rows]
-        if not (
-            filled and filled[0].start and (pruner := self._pruner(self.catalog.shape.partition))
-        ):
+        ranged = filled and filled[0].start
+        if not (ranged and (pruner := self._pruner(self.catalog.shape.partition))):
             return filled
         zone = self.catalog.definition.timezone
         ticks = [Window("", *segments.ends(each), zone).ticks(pruner.type) for each in filled]
@@ -145,9 +144,8 @@ class Reading:
         coded = texts if self.cells > _WORTH_THREADS else []
 
         def read(one: _Read) -> pa.Table:
-            cells = one.region.read(one.runs, list(self.names), coded).rename_columns(
-                list(self.names.values())
-            )
+            cells = one.region.read(one.runs, list(self.names), coded)
+            cells = cells.rename_columns(list(self.names.values()))
             return _numbered(cells, one.segment) if numbered else cells
 
         if not self.reads:

@@ -48,11 +48,8 @@ def admit(
 
     if isinstance(given, str) or not isinstance(given, Iterable | None):
         raise QueryError("give the parameters as a list or as a mapping.")
-    pairs = (
-        given.items()
-        if isinstance(given, Mapping)
-        else enumerate(() if given is None else given, 1)
-    )
+    listed = () if given is None else given
+    pairs = listed.items() if isinstance(listed, Mapping) else enumerate(listed, 1)
     values = {str(name).lower(): value for name, value in pairs}
     wanted = {name.lower() for name in statements[0].named_parameters}
     if wanted - values.keys() or (values.keys() - wanted and not isinstance(given, Mapping)):
@@ -60,9 +57,8 @@ def admit(
             f"the SQL takes the parameters {sorted(wanted)}, and was given {sorted(values)}. Pass "
             "a list for ? and $1, or a mapping for $name."
         )
-    return _named(parsed) if wanted else parsed, {
-        f"p{name}": value for name, value in values.items()
-    }
+    parameters = {f"p{name}": value for name, value in values.items()}
+    return (_named(parsed) if wanted else parsed), parameters
 
 
 def _named(parsed: Sql) -> Sql:

@@ -111,12 +111,8 @@ class _Binder:
             )
         except ValueError as error:
             grouped = "__row" in str(error) and "GROUP BY" in str(error)
-            problem = (
-                "this must be a value of one row. Put aggregates under measures."
-                if grouped
-                else error
-            )
-            raise DefinitionError(f"{expression.key}: {problem}") from None
+            advice = "this must be a value of one row. Put aggregates under measures."
+            raise DefinitionError(f"{expression.key}: {advice if grouped else error}") from None
         self.types[name] = types.normal(result.schema.types[0])
         return text
 

@@ -100,11 +100,8 @@ class Inference:
                 return pa.string(), self._plain
         type, spelling = self._numbers(name, texts, summed)
         if type == pa.float64() and not (summed or name.lower() in self.request.computed):
-            numbers = pc.unique(
-                parsing.convert(
-                    _matching(texts, parsing.number_pattern(spelling.decimal_mark)), type, spelling
-                )
-            )
+            matching = _matching(texts, parsing.number_pattern(spelling.decimal_mark))
+            numbers = pc.unique(parsing.convert(matching, type, spelling))
             if len(numbers) < len(pc.unique(texts)):  # labels such as 1.1 and 1.10
                 return pa.string(), self._plain
         return type, spelling

@@ -1,7 +1,7 @@
 """Look at a table's files once, in the driver, and pin down all that its readers need."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from mrcube.sources.discovery import File, discover
 from mrcube.sources.formats.registry import FORMATS, format_of
 from mrcube.sources.inference import Inference
 from mrcube.sources.table import Chunk, Request, Span, Spelling, Table
+from mrcube.wording import counted
 
 Pruner = Callable[[pa.Table], Iterable[int]]
 """Given the key=value columns, with a row for each file, says which files may be needed."""
@@ -61,8 +62,23 @@ def open_table(reading: Reading, key: str, request: Request, prune: Pruner | Non
         names=reading.names,
         dialect=survey.dialect,
         unclear=unclear,
+        notes=tuple(_lacking(survey.schemas, kept, columns, request) if survey.complete else ()),
         spellings={c: spelling for c, spelling in spellings.items() if columns[c] != pa.string()},
     )
+
+
+def _lacking(
+    schemas: dict[str, pa.Schema], kept: Sequence[File], columns: Iterable[str], request: Request
+) -> Iterator[str]:
+    """A file may predate a column, but it may also spell it another way."""
+    held = {
+        file.path: {name.lower() for name in (*schemas[file.path].names, *file.constants)}
+        for file in kept
+    }
+    for column in (name for name in columns if name.lower() in (request.used or ())):
+        if paths := [path for path, own in held.items() if column.lower() not in own]:
+            others = f" and {counted(len(paths) - 1, 'other file')}" * (len(paths) > 1)
+            yield f"{column} is not in {paths[0]}{others}, so it is NULL there"
 
 
 def _apply_given_types(

@@ -9,7 +9,7 @@ from mrcube.engine.arrays import concatenated, plain, to_arrow, whole
 from mrcube.errors import SourceError
 from mrcube.sources import parsing, types
 from mrcube.sources.formats.base import naming
-from mrcube.sources.formats.registry import FORMATS
+from mrcube.sources.formats.registry import CONTAINERS
 from mrcube.sources.table import Chunk, Span, Table
 
 
@@ -17,7 +17,7 @@ def read(
     table: Table, chunk: Chunk, columns: Sequence[str], size: int, coded: Collection[str] = ()
 ) -> Iterator[pa.Table]:
     """Batches as the files give them. Only `coded` columns may be dictionary arrays."""
-    format = FORMATS[table.format]
+    format = CONTAINERS[table.format]
     wanted = pa.schema(map(table.schema.field, columns))
     for span in chunk:
         done = 0

@@ -58,6 +58,7 @@ class Table(Struct, frozen=True, kw_only=True):
     dialect: Dialect = Dialect()
     spellings: dict[str, Spelling] = {}
     unclear: dict[str, str] = {}  # unused columns that could be read two ways, and so stay text
+    notes: tuple[str, ...] = ()  # for the summary of a build
 
     @property
     def chunk_rows(self) -> list[int]:

@@ -74,14 +74,9 @@ def common(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
         return None if one.tz else one
     if pa.types.is_timestamp(other) and one == pa.date32():
         return common(other, one)
-    exact = [
-        type for type in (one, other) if pa.types.is_integer(type) or pa.types.is_decimal(type)
-    ]
-    if (
-        one != other
-        and len(exact) == 2
-        and any(t == pa.uint64() or pa.types.is_decimal(t) for t in exact)
-    ):
+    exact = [t for t in (one, other) if pa.types.is_integer(t) or pa.types.is_decimal(t)]
+    wide = any(type == pa.uint64() or pa.types.is_decimal(type) for type in exact)
+    if one != other and len(exact) == 2 and wide:
         return pa.decimal128(38, max(getattr(type, "scale", 0) for type in exact))
     try:
         schemas = [pa.schema([("", one)]), pa.schema([("", other)])]

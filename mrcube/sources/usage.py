@@ -1,6 +1,7 @@
 """What a definition asks of its tables, as far as that is known before they are opened."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -37,12 +38,7 @@ class Usage:
     def request(self, table: str) -> Request:
         """What is asked of one table. Names are not bound yet, so a bare one may be any table's."""
         definition = self.definition
-        keys = [
-            name
-            for lookup in definition.lookups.values()
-            for p in lookup.keys.items()
-            for name in p
-        ]
+        keys = [n for each in definition.lookups.values() for n in chain(*each.keys.items())]
         uses: dict[str, list[str]] = {"numbers": [], "order": [], "identity": keys}
         uses["identity"] += [*definition.dimensions, *definition.derived]
         uses["order"] += filter(None, [definition.partition])

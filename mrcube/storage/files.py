@@ -95,7 +95,7 @@ def copy(path: str, target: str) -> None:
 
 
 def read_batch(path: str) -> pa.RecordBatch:
-    """A file from `write_batch`. FileSystem ones are mapped, so unread columns cost nothing."""
+    """A file from `write_batch`. Local ones are mapped, so unread columns cost nothing."""
     with pa.memory_map(path) if is_local(path) else open_input(path) as file:
         return pa.ipc.open_stream(file).read_next_batch()
 

@@ -75,6 +75,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
     lookups: dict[str, str]  # the checksum of each, as it was
     build: BuildRecord
 
+    @property
+    def files(self) -> list[StoredFile]:
+        return [*(region.file for region in self.regions), *self.snapshots, *self.ids]
+
 
 class Segment(Struct, frozen=True, kw_only=True):
     id: str

@@ -1,6 +1,7 @@
 """Write cells to a region file, shaped like the result of GROUP BY CUBE."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
@@ -22,39 +23,50 @@ _FEW_CELLS = 1 << 12  # smaller cuboids share one, or the footer would outweigh 
 _MOST_BYTES = 16 << 20
 
 
-def write_region(
-    store: Store,
-    path: str,
-    cuboids: Iterable[Cells],
-    schema: pa.Schema,
-    layout: Layout,
-    dictionaries: Sequence[pa.Array],
-    key_order: Sequence[int],
-) -> Region:
-    """`schema` has grouping_id, then a field for each dictionary, then the layout's columns."""
-    physical = schema
-    for position, dictionary in enumerate(dictionaries, 1):
-        # Text with more values than a row group has cells gains nothing from a dictionary.
-        if _is_text(dictionary.type) and len(dictionary) <= _MOST_CELLS:
-            coded = pa.dictionary(pa.int32(), dictionary.type)
-            physical = physical.set(position, schema.field(position).with_type(coded))
-    # Queries skip row groups by the dimensions that cells are sorted on first.
-    sorted_on = [schema.names[position] for position in (0, *(1 + d for d in key_order[:2]))]
-    runs = []
-    with (
-        files.open_output(store.path(path)) as sink,
-        _writer(sink, physical, len(dictionaries), sorted_on) as writer,
-    ):
-        for number, pieces in enumerate(_row_groups(cuboids)):
-            columns = _columns(pieces, physical, layout, dictionaries)
-            writer.write_table(pa.Table.from_arrays(columns, schema=physical), 2 * _MOST_CELLS)
-            offsets = accumulate(map(len, pieces), initial=0)
-            runs += [Run(p.cuboid, number, offset, len(p)) for p, offset in zip(pieces, offsets)]
-    with files.open_input(store.path(path)) as written:
-        footer = footer_checksum(written)
-    region = Region(store.measure(path), footer, tuple(runs))
-    files.start_sync(store.path(path))
-    return region
+@dataclass(frozen=True)
+class RegionWriter:
+    schema: pa.Schema  # grouping_id, then a field for each dictionary, then the layout's columns
+    layout: Layout
+    dictionaries: Sequence[pa.Array]
+    key_order: Sequence[int]
+
+    def write(self, store: Store, path: str, cuboids: Iterable[Cells]) -> Region:
+        schema, runs = self._as_handed_over(), []
+        # Queries skip row groups by the dimensions that cells are sorted on first.
+        sorted_on = [schema.names[n] for n in (0, *(1 + d for d in self.key_order[:2]))]
+        with (
+            files.open_output(store.path(path)) as sink,
+            _writer(sink, schema, len(self.dictionaries), sorted_on) as writer,
+        ):
+            for number, pieces in enumerate(_row_groups(cuboids)):
+                writer.write_table(self._table(pieces, schema), 2 * _MOST_CELLS)
+                offsets = accumulate(map(len, pieces), initial=0)
+                runs += [Run(p.cuboid, number, at, len(p)) for p, at in zip(pieces, offsets)]
+        with files.open_input(store.path(path)) as written:
+            footer = footer_checksum(written)
+        region = Region(store.measure(path), footer, tuple(runs))
+        files.start_sync(store.path(path))
+        return region
+
+    def _as_handed_over(self) -> pa.Schema:
+        """Text stays coded, unless it has more values than a row group has cells."""
+        schema = self.schema
+        for position, dictionary in enumerate(self.dictionaries, 1):
+            if _is_text(dictionary.type) and len(dictionary) <= _MOST_CELLS:
+                coded = pa.dictionary(pa.int32(), dictionary.type)
+                schema = schema.set(position, schema.field(position).with_type(coded))
+        return schema
+
+    def _table(self, pieces: Sequence[Cells], schema: pa.Schema) -> pa.Table:
+        ids = [grouping_id(piece.cuboid, len(self.dictionaries)) for piece in pieces]
+        columns = [to_arrow(np.repeat(np.array(ids, np.int64), list(map(len, pieces))))]
+        for dimension, dictionary in enumerate(self.dictionaries):
+            columns.append(_dimension(pieces, dimension, dictionary, schema.types[1 + dimension]))
+        joined = map(concatenated, zip(*(piece.states for piece in pieces)))
+        states = dict(zip(self.layout.aggregates, joined))
+        for name, aggregate in self.layout.columns.items():
+            columns.append(aggregate.store(states[aggregate], schema.field(name).type))
+        return pa.Table.from_arrays(columns, schema=schema)
 
 
 def written_bytes(measures: pa.Table) -> int:
@@ -117,35 +129,19 @@ def _row_groups(cuboids: Iterable[Cells]) -> Iterator[list[Cells]]:
         yield small
 
 
-def _columns(
-    pieces: Sequence[Cells], schema: pa.Schema, layout: Layout, dictionaries: Sequence[pa.Array]
-) -> list[pa.Array]:
-    ids = [grouping_id(piece.cuboid, len(dictionaries)) for piece in pieces]
-    columns = [to_arrow(np.repeat(np.array(ids, np.int64), list(map(len, pieces))))]
-    for dimension, dictionary in enumerate(dictionaries):
-        columns.append(_dimension(pieces, dimension, dictionary, schema.types[1 + dimension]))
-    states = dict(
-        zip(layout.aggregates, map(concatenated, zip(*(piece.states for piece in pieces))))
-    )
-    for name, aggregate in layout.columns.items():
-        columns.append(aggregate.store(states[aggregate], schema.field(name).type))
-    return columns
-
-
 def _dimension(
     pieces: Sequence[Cells], dimension: int, dictionary: pa.Array, type: pa.DataType
 ) -> pa.Array:
     null = len(dictionary) - dictionary.null_count  # NULL sorts last, so this is its code
     if not any(dimension in piece.codes for piece in pieces):
         return pa.nulls(sum(map(len, pieces)), type)
-    codes: Vector = np.concatenate(
-        [
-            piece.codes[dimension]
-            if dimension in piece.codes
-            else np.full(len(piece), null, code_type(null + 1))
-            for piece in pieces
-        ]
-    )
+
+    def codes_of(piece: Cells) -> Vector:
+        if dimension in piece.codes:
+            return piece.codes[dimension]
+        return np.full(len(piece), null, code_type(null + 1))
+
+    codes = np.concatenate(list(map(codes_of, pieces)))
     valid = codes != null if codes.max() == null else None
     if pa.types.is_dictionary(type):
         return _as_dictionary(codes, valid, dictionary[:null])

@@ -23,9 +23,8 @@ def of_rows(rows: pa.Table, snapshot: Snapshot, shape: Shape) -> pa.Table:
 
 def combined(parts: Sequence[pa.Table], snapshot: Snapshot) -> pa.Table:
     rows = _distinct(pa.concat_tables(part.rename_columns(parts[0].column_names) for part in parts))
-    keys = group(
-        [column.codes for column in _coded(rows)[: len(snapshot.hosts)]], len(rows)
-    ).numbers
+    hosts = _coded(rows.select(range(len(snapshot.hosts))))
+    keys = group([column.codes for column in hosts], len(rows)).numbers
     if len(repeats := (keys[1:] == keys[:-1]).nonzero()[0]):
         one, other = rows.slice(repeats[0], 2).to_pylist()
         raise StorageError(

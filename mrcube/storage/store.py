@@ -34,11 +34,8 @@ class Store:
         """Refuse a place that holds anything but a cube."""
         if not (entry := files.stat(self.root)):
             return
-        held = (
-            [e for e in files.listing(self.root) if not e.name.startswith(".draft-")]
-            if entry.is_folder
-            else [entry]
-        )
+        found = files.listing(self.root) if entry.is_folder else [entry]
+        held = [each for each in found if not each.name.startswith(".draft-")]
         if held and not self.is_cube():
             raise StorageError(
                 f"{self.root} already exists and is not a cube. Give --out a new or empty folder."
@@ -51,9 +48,8 @@ class Store:
 
     def release(self, keep_folder: bool) -> None:
         """Undo a claim, unless another build has come to use the folder too."""
-        if [e.name for e in files.listing(self.root, recursive=True) if not e.is_folder] == [
-            _MARKER
-        ]:
+        held = [e.name for e in files.listing(self.root, recursive=True) if not e.is_folder]
+        if held == [_MARKER]:
             for path in [e.path for e in files.listing(self.root)] if keep_folder else [self.root]:
                 files.remove(path)
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import posixpath
+import re
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -110,9 +111,7 @@ class S3(FileSystem):
         try:
             client.put_object(Bucket=bucket, Key=key, Body=data, IfNoneMatch="*")
         except (BotoCoreError, ClientError) as error:
-            if "PreconditionFailed" not in str(error) and "ConditionalRequestConflict" not in str(
-                error
-            ):
+            if not re.search("PreconditionFailed|ConditionalRequestConflict", str(error)):
                 raise OSError(f"cannot write s3://{path}: {error}") from None
             # A put that is tried again after a lost reply finds its own object in the way.
             with contextlib.suppress(FileNotFoundError), self.open_input(path) as file:

@@ -2,16 +2,19 @@
 
 import math
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from mrcube.engine.arrays import concatenated, to_numpy, whole
 from mrcube.engine.cuboids import Cuboid, dimensions_of
-from mrcube.engine.grouping import Groups
+from mrcube.engine.grouping import group
 from mrcube.errors import StorageError
 from mrcube.measures.base import Aggregate
 from mrcube.measures.layout import Layout
@@ -56,76 +59,67 @@ class Verdict:
 
 
 def faults(store: Store, version: Version) -> Iterator[str]:
-    checked: set[StoredFile] = set()
-    for segment in version.segments:
-        try:
-            reader = SegmentReader(store, segment)
-            manifest = reader.manifest
-            stored = [
-                *(region.file for region in manifest.regions),
-                *manifest.snapshots,
-                *manifest.ids,
-            ]
-            damaged = [
-                fault for file in stored if file not in checked and (fault := _damage(store, file))
-            ]
-            checked.update(stored)
-            yield from damaged or _disagreements(reader, version.shape)
-        except StorageError as error:
-            yield str(error)
+    checked: set[StoredFile] = set()  # segments share the files of ids
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        for segment in version.segments:
+            try:
+                reader = SegmentReader(store, segment)
+                unchecked = [file for file in reader.manifest.files if file not in checked]
+                checked.update(unchecked)
+                damaged = list(filter(None, pool.map(partial(_damage, store), unchecked)))
+                yield from damaged or _disagreements(reader, version.shape, pool)
+            except StorageError as error:
+                yield str(error)
 
 
 def _damage(store: Store, file: StoredFile) -> str | None:
     try:
-        return (
-            None
-            if store.measure(file.path) == file
-            else str(store.damaged(file, "its checksum is wrong"))
-        )
+        if store.measure(file.path) == file:
+            return None
     except FileNotFoundError:
         return str(store.damaged(file, "it is missing"))
+    return str(store.damaged(file, "its checksum is wrong"))
 
 
-def _disagreements(reader: SegmentReader, shape: Shape) -> Iterator[str]:
+@dataclass(frozen=True)
+class _Subtotal:
+    """Of some cells of one cuboid. Each list has an entry for each plain measure."""
+
+    cuboid: Cuboid
+    totals: list[pa.Array]
+    magnitudes: list[float]
+
+
+def _subtotals(columns: dict[str, Aggregate], region: RegionReader) -> list[_Subtotal]:
+    found = []
+    for cuboid in region.runs:
+        for cells in region.cuboid(cuboid, list(columns)):
+            states = [each.restore(whole(cells[n]).drop_null()) for n, each in columns.items()]
+            totals = list(map(_total, columns.values(), states))
+            found.append(_Subtotal(cuboid, totals, list(map(_magnitude, states))))
+    return found
+
+
+def _disagreements(reader: SegmentReader, shape: Shape, pool: Executor) -> Iterator[str]:
     """Every cuboid must fold to the same grand total as the base, and that to the row count."""
     layout, segment = Layout.of(shape.definition), reader.segment
     columns = {layout.column_of(each): each for each in layout.aggregates if each.is_scalar}
-    partial: dict[Cuboid, list[list[pa.Array]]] = {cuboid: [] for cuboid in shape.cuboids}
-    magnitudes = dict.fromkeys(columns, 0.0)
-
-    def fold_region(region: RegionReader) -> list[tuple[Cuboid, list[pa.Array], list[float]]]:
-        found = []
-        for cuboid in region.runs:
-            for cells in region.cuboid(cuboid, list(columns)):
-                states = [each.restore(whole(cells[name])) for name, each in columns.items()]
-                found.append(
-                    (
-                        cuboid,
-                        list(map(_total, columns.values(), states)),
-                        list(map(_magnitude, states)),
-                    )
-                )
-        return found
-
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        for cuboid, totals, sizes in (
-            each for found in pool.map(fold_region, reader.regions) for each in found
-        ):
-            partial.setdefault(cuboid, []).append(totals)
-            for name, size in zip(columns, sizes if cuboid == shape.cuboids[0] else ()):
-                magnitudes[name] += size
+    subtotals = defaultdict[Cuboid, list[_Subtotal]](list)
+    for part in chain.from_iterable(pool.map(partial(_subtotals, columns), reader.regions)):
+        subtotals[part.cuboid].append(part)
 
     def grand_total(cuboid: Cuboid) -> list[object]:
-        folded = zip(columns.values(), zip(*partial[cuboid]))
+        folded = zip(columns.values(), zip(*(part.totals for part in subtotals[cuboid])))
         return [_total(each, concatenated(parts))[0].as_py() for each, parts in folded] or [0]
 
     base = grand_total(shape.cuboids[0])
+    magnitudes = [*map(sum, zip(*(part.magnitudes for part in subtotals[shape.cuboids[0]])))] or [0]
     if base[0] != segment.source_rows:
         yield f"{segment.label}: the base cuboid has {base[0]:,} rows, not {segment.source_rows:,}."
     for cuboid in shape.cuboids[1:]:
-        for name, ours, theirs in zip(columns, grand_total(cuboid), base):
-            if not _agree(ours, theirs, magnitudes[name]):
-                listed = ", ".join(shape.definition.dimensions[d] for d in dimensions_of(cuboid))
+        listed = ", ".join(shape.definition.dimensions[d] for d in dimensions_of(cuboid))
+        for name, ours, theirs, magnitude in zip(columns, grand_total(cuboid), base, magnitudes):
+            if not _agree(ours, theirs, magnitude):
                 yield (
                     f"{segment.label}: {name} is {ours} in the cuboid ({listed}), and {theirs} in "
                     "the base."
@@ -133,15 +127,11 @@ def _disagreements(reader: SegmentReader, shape: Shape) -> Iterator[str]:
 
 
 def _total(aggregate: Aggregate, state: pa.Array) -> pa.Array:
-    return aggregate.fold(state, Groups(np.zeros(len(state), np.intp), np.zeros(1, np.intp)))
+    return aggregate.fold(state, group([], len(state)))
 
 
 def _magnitude(state: pa.Array) -> float:
-    return (
-        float(np.abs(to_numpy(state.drop_null())).sum())
-        if pa.types.is_floating(state.type)
-        else 0.0
-    )
+    return float(np.abs(to_numpy(state)).sum()) if pa.types.is_floating(state.type) else 0.0
 
 
 def _agree(one: object, other: object, magnitude: float) -> bool:

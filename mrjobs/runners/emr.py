@@ -48,13 +48,10 @@ class EmrRunner(ClusterRunner, EMRJobRunner):
     def _reason(self) -> str:
         """For when no task lived to leave its own error."""
         client = self.make_emr_client()
-        status = client.describe_step(ClusterId=self._cluster_id, StepId=self._step_ids[-1])[
-            "Step"
-        ]["Status"]
-        cluster = self._describe_cluster()["Status"]
-        details = status.get("FailureDetails", {}).get("Message") or cluster.get(
-            "StateChangeReason", {}
-        ).get("Message")
+        step = client.describe_step(ClusterId=self._cluster_id, StepId=self._step_ids[-1])
+        status, cluster = step["Step"]["Status"], self._describe_cluster()["Status"]
+        causes = status.get("FailureDetails", {}), cluster.get("StateChangeReason", {})
+        details = causes[0].get("Message") or causes[1].get("Message")
         return (
             f"the step {self._step_ids[-1]} on {self._cluster_id} is {status['State']} "
             f"({details}). Check that the nodes have mrcube under "

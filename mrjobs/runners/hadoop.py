@@ -62,14 +62,13 @@ class HadoopRunner(ClusterRunner, HadoopJobRunner):
     def _run_job_in_hadoop(self) -> None:
         """mrjob's own leaves the job running on YARN when the driver is stopped."""
         job, lines = None, []
-        pipes: dict[str, Any] = {
+        options: dict[str, Any] = {
+            "stdin": subprocess.DEVNULL,
             "stdout": subprocess.PIPE,
             "stderr": subprocess.STDOUT,
-            "stdin": subprocess.DEVNULL,
+            "process_group": 0,
         }
-        with subprocess.Popen(
-            self._args_for_step(0), **pipes, text=True, errors="replace", process_group=0
-        ) as client:
+        with subprocess.Popen(self._args_for_step(0), **options, errors="replace") as client:
             assert client.stdout
             try:
                 for line in client.stdout:
@@ -82,13 +81,8 @@ class HadoopRunner(ClusterRunner, HadoopJobRunner):
             except BaseException:
                 client.kill()
                 if job:
-                    killer = [
-                        *self.get_hadoop_bin(),
-                        "org.apache.hadoop.mapred.JobClient",
-                        "-kill",
-                        job,
-                    ]
-                    subprocess.run(killer, **pipes, process_group=0, timeout=120)
+                    kill = ["org.apache.hadoop.mapred.JobClient", "-kill", job]
+                    subprocess.run([*self.get_hadoop_bin(), *kill], **options, timeout=120)
                 raise
         if client.returncode:
             raise StepFailedException(self._reason("".join(lines)))

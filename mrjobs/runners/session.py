@@ -93,10 +93,8 @@ class Session:
         self.advanced(0)
         work = action(work, self)
         self.advanced(1)
-        return replace(
-            work,
-            steps=(*work.steps, Step(name, started, time.time() - started, tuple(self._tasks))),
-        )
+        step = Step(name, started, time.time() - started, tuple(self._tasks))
+        return replace(work, steps=(*work.steps, step))
 
     def advanced(self, share: float) -> None:
         self.progress(self._step, share)
@@ -112,9 +110,8 @@ class Session:
             job = self.job(job_class, work, folder, reducers)
             try:
                 with self.runner(job, work) as runner:
-                    reports = Reports(
-                        [codec.loads(line, Report) for line in self.output(runner) if line.strip()]
-                    )
+                    lines = filter(bytes.strip, self.output(runner))
+                    reports = Reports([codec.loads(line, Report) for line in lines])
             except Exception as error:
                 raise _cause(error, failures) from None
         files.remove(failures)  # of attempts that were tried again

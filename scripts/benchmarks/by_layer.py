@@ -20,7 +20,7 @@ from mrcube.planning.work import Build
 from mrcube.sources.table import Span
 from mrcube.storage import files
 from mrcube.storage.metadata import Region, region_schema
-from mrcube.storage.region_writer import write_region
+from mrcube.storage.region_writer import RegionWriter
 from mrjobs.base import Pairs
 from mrjobs.cubing import Cubing
 from mrjobs.protocols import Block
@@ -75,19 +75,10 @@ class Layer(Cubing):
                 files.write_batch(spans[-1].path, cells.to_batch())
                 yield cells
 
-        path, schema = (
-            f"{build.folder}/{files.unique_name()}.parquet",
-            region_schema(build.shape, build.weights),
-        )
-        region = write_region(
-            build.store,
-            path,
-            finished(),
-            schema,
-            build.layout,
-            self.dictionaries,
-            self.region_plan.key_order,
-        )
+        schema = region_schema(build.shape, build.weights)
+        writer = RegionWriter(schema, build.layout, self.dictionaries, self.region_plan.key_order)
+        path = f"{build.folder}/{files.unique_name()}.parquet"
+        region = writer.write(build.store, path, finished())
         yield None, Level(tuple(spans), region)
 
     @classmethod

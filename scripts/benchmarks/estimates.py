@@ -1,10 +1,11 @@
-"""The error of the approximate measures over many seeds, and the time that choosing cuboids takes."""
+"""The error of the approximate measures and of `plan`, and the time that choosing cuboids takes."""
 
 import math
 import time
 
 import numpy as np
 import pyarrow as pa
+import workloads
 from timing import fresh, row
 
 import mrcube
@@ -39,6 +40,14 @@ def errors() -> None:
         row(name, f"{error.mean():+.3%}", f"{error.std():.3%}", f"{np.abs(error).max():.3%}")
 
 
+def sizes() -> None:
+    for name, make in workloads.HEADLINE.items():
+        definition = make().definition()
+        built = mrcube.build(definition, fresh("mrcube")).segment.bytes
+        error = mrcube.plan(definition)["estimated_bytes"] / built - 1
+        row(f"the bytes of {name}", f"{error:+.0%}")
+
+
 def selection() -> None:
     values = [12, 10, 7, 5, 5, 4, 4, 3, 3, 2, 2, 2]
     cells = {
@@ -55,4 +64,5 @@ def selection() -> None:
 
 if __name__ == "__main__":
     errors()
+    sizes()
     selection()

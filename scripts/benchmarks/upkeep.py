@@ -1,4 +1,4 @@
-"""Plan, verify, one core against two, a day's segment, and merging."""
+"""A day's segment on a long cube, and merging a year of them."""
 
 import datetime
 import time
@@ -10,27 +10,6 @@ import workloads
 from timing import DATA, MRCUBE, fresh, row, saved, timed
 
 import mrcube
-
-
-def plans() -> None:
-    row("workload", "build", "plan", "estimated bytes", "verify", "one core")
-    for name, make in workloads.HEADLINE.items():
-        path = saved("cube.yaml", make().definition())
-        one = timed("taskset", "-c", "0", *MRCUBE, "build", path, "--out", fresh("mrcube")).seconds
-        two = timed(*MRCUBE, "build", path, "--out", out := fresh("mrcube")).seconds
-        plan, verify = timed(*MRCUBE, "plan", path).seconds, timed(*MRCUBE, "verify", out).seconds
-        error = (
-            mrcube.plan(path)["estimated_bytes"] / mrcube.open(out).info()["segments"][0]["bytes"]
-            - 1
-        )
-        row(
-            name,
-            f"{two:.2f}",
-            f"{plan:.2f}",
-            f"{error:+.0%}",
-            f"{verify:.2f}",
-            f"{one:.2f} ({one / two:.2f}x)",
-        )
 
 
 def segments() -> None:
@@ -64,5 +43,4 @@ def segments() -> None:
 
 
 if __name__ == "__main__":
-    plans()
     segments()

@@ -59,15 +59,6 @@ def wide() -> Workload:
     return Workload(data.tpch_flat(DATA, 1), WIDE, TPCH, peers=BOTH)
 
 
-def alone(workload: Workload, **settings: int) -> Workload:
-    return replace(workload, peers=(), more={"build": settings})
-
-
-def tenfold(workload: Workload, name: str, changed: str = "") -> Workload:
-    sql = f"SELECT f.* {changed} FROM '{workload.path}' f, range(10) r(copy)"
-    return alone(replace(workload, path=data.made(DATA, f"{name}-10.parquet", sql)))
-
-
 def synthetic(
     name: str, rows: int, values: list[int], measures: dict[str, str] = PLAIN, **how: str
 ) -> Workload:
@@ -190,10 +181,4 @@ SKETCHES: dict[str, Callable[[], Workload]] = {
     "stddev": lambda: sketch("stddev(arr_delay)"),
     "distinct-customers": distinct_customers,
 }
-SCALE: dict[str, Callable[[], Workload]] = {
-    "expand-x10": lambda: tenfold(expand(), "expand", "REPLACE (month + 12 * copy AS month)"),
-    "reduce-x10": lambda: alone(replace(reduce(), path=data.linked(DATA, reduce().path, 10))),
-    "wide-x10": lambda: alone(replace(wide(), path=data.linked(DATA, reduce().path, 2))),
-    "wide-512MB": lambda: alone(wide(), task_memory_mb=512),
-}
-SUITES = {"headline": HEADLINE, "others": OTHERS, "sketches": SKETCHES, "scale": SCALE}
+SUITES = {"headline": HEADLINE, "others": OTHERS, "sketches": SKETCHES}

@@ -80,6 +80,7 @@ SAVED = {
     "month first": dates_as("%m/%d/%Y"),
     "dots": dates_as("%d.%m.%Y"),
     "month names": dates_as("%d %b %Y"),
+    "joined with cat": CLEAN.replace("3\n", "3\n\ufeffday,country,zip,price,quantity\r\n", 1),
     "n/a": CLEAN.replace("3.25,", "3.25,N/A"),
     "na": CLEAN.replace("3.25,", "3.25,NA"),
 }
@@ -149,6 +150,7 @@ def test_what_is_unclear_names_the_setting_that_settles_it(data, message, settin
         ("7,2024-02-30,1", r"t.csv, row 300,002, column 'day': '2024-02-30'"),
         ("7,2024-01-01", r"t.csv, row 300,002: it has 2 fields, not 3"),
         ('7,"2024-01-01', "never closed"),
+        ('"7,2024-01-01,1\n"7,2024-01-01,1', "row 300,002: a quote here is not closed until"),
     ],
 )
 def test_a_bad_cell_far_into_a_file_is_named(line, message, tmp_path):
@@ -197,3 +199,25 @@ def test_declared_decimals_never_pass_through_a_float(tmp_path):
     assert (
         str(cube.query("SELECT sum(x) FROM t")[0][0]) == "12345678901234567890.123456789012345679"
     )
+
+
+def test_stray_quotes_never_swallow_rows(tmp_path):
+    data = "size\tx\n" + "small\t1\n" * 9000 + '"12 inch\t2\nlarge\t3\n"14 inch\t4\n'
+    shape = {"dimensions": ["size"], "measures": {"s": "sum(x)"}}
+    with pytest.raises(mrcube.Error, match=r"row 9,002.*format: hive"):
+        cube_from(data, tmp_path, **shape)
+    cube = cube_from(data, tmp_path, **shape, format="hive", delimiter="\t", header=True)
+    assert cube.query("SELECT sum(x) FROM t")[0][0].as_py() == 9009
+
+
+def test_a_row_like_the_header_is_data_where_every_column_is_text(tmp_path):
+    cube = cube_from("a,b\na,b\nb,c\n", tmp_path, dimensions=["a"], measures={"n": "count(*)"})
+    assert_cube_equals(cube, pa.table({"a": ["a", "b"]}))
+
+
+def test_a_build_says_which_file_lacks_a_column(tmp_path):
+    (tmp_path / "1.csv").write_text("d,kind,x\n1,a,5\n")
+    (tmp_path / "2.csv").write_text("d,kind,amount\n1,a,7\n")
+    defined = definition(tmp_path / "*.csv", ["d", "kind"], {"s": "sum(x)"})
+    outcome = mrcube.build(defined, tmp_path / "cube", runner="inline")
+    assert outcome.notes == (f"x is not in {tmp_path}/2.csv, so it is NULL there",)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from mrcube.definition.model import Reading
 from mrcube.errors import SourceError
@@ -25,6 +26,7 @@ class Survey:
     schemas: dict[str, pa.Schema]  # by file
     spans: list[Span]
     counted: bool = False
+    complete: bool = True  # each schema has all of its file's columns
     sample: pa.Table | None = None  # of text columns that may hold something else
     dialect: Dialect = Dialect()  # noqa: RUF009  (it is frozen)
 
@@ -37,15 +39,8 @@ class Survey:
         return Survey(schemas, [span for _, spans in seen for span in spans], counted)
 
 
-class Format(ABC):
-    extensions: ClassVar[tuple[str, ...]]
-    magic: ClassVar[bytes | None] = None
-    typed: ClassVar[bool] = True  # the files tell numbers from text
-    copied_as: ClassVar[str | None] = "parquet"  # by redistribution; None for this format itself
-
-    @abstractmethod
-    def survey(self, found: Sequence[File], reading: Reading, request: Request, key: str) -> Survey:
-        """Runs once, in the driver."""
+class Container(ABC):
+    """What tasks need of a kind of file."""
 
     @abstractmethod
     def read(
@@ -58,7 +53,12 @@ class Format(ABC):
 
     def write(self, table: Table, stem: str, batches: Iterable[pa.Table]) -> list[Span]:
         """Write rows that were read from `table` to files whose paths start with `stem`."""
-        raise NotImplementedError
+        path, rows = f"{stem}.parquet", 0
+        with files.open_output(path) as sink, pq.ParquetWriter(sink, table.schema) as writer:
+            for batch in batches:
+                writer.write_table(batch)
+                rows += len(batch)
+        return [Span(path, 0, 0, rows)]
 
     def rows_before(self, table: Table, span: Span) -> int:
         """For the row number in a message, so it may be slow."""
@@ -67,6 +67,18 @@ class Format(ABC):
             self.read(table, before, table.schema.names[:1], (), 8 << 20) if span.start else ()
         )
         return sum(map(len, batches))
+
+
+class Format(Container):
+    """A kind of file that users bring, and that the driver must look at first."""
+
+    extensions: ClassVar[tuple[str, ...]]
+    magic: ClassVar[bytes | None] = None
+    typed: ClassVar[bool] = True  # the files tell numbers from text
+
+    @abstractmethod
+    def survey(self, found: Sequence[File], reading: Reading, request: Request, key: str) -> Survey:
+        """Runs once, in the driver."""
 
 
 @contextlib.contextmanager

@@ -1,12 +1,10 @@
 """CSV, TSV and Hive's text. A span is a range of bytes."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import ClassVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from mrcube.definition import names
@@ -28,7 +26,6 @@ _CODED = pa.dictionary(pa.int32(), pa.string())
 class Csv(Format):
     extensions: ClassVar[tuple[str, ...]] = (".csv", ".tsv", ".tab", ".psv")
     typed = False
-    copied_as = None
 
     def dialect(
         self, data: bytes, path: str, reading: Reading, request: Request, key: str
@@ -40,12 +37,8 @@ class Csv(Format):
         with naming(largest.path):
             data = lines.head(largest.path, encoding, _HEADER_BYTES)
         dialect = self.dialect(data, largest.path, reading, request, key)
-        headers = dict(
-            zip(
-                (file.path for file in found),
-                each(found, lambda file: _header(file.path, dialect, reading.names, key)),
-            )
-        )
+        seen = each(found, lambda file: _header(file.path, dialect, reading.names, key))
+        headers = {file.path: header for file, header in zip(found, seen)}
         # Sample files from end to end of the list, and one for each different header.
         sampled = {tuple(header.names): path for path, header in headers.items()}.values()
         sampled_paths = {*sampled, *list(headers)[:: -(-len(found) // _SAMPLE_FILES)]}
@@ -72,29 +65,27 @@ class Csv(Format):
         types = {
             header.names.index(n): _CODED if c in coded else pa.string() for c, n in own.items()
         }
-        pending, done = b"", 0
         boundary = records.boundary(dialect, len(header.names))
-        for block in lines.blocks(span, dialect.encoding, boundary, header.end):
+        blocks = lines.blocks(span, dialect.encoding, boundary, header.end)
+        if table.spellings.keys() - span.constants:  # where all is text, the names could be values
+            blocks = map(header.cleared_from, blocks)
+        pending, done = b"", 0
+        for block in blocks:
             try:
                 batch = records.split(pending + block, dialect, len(header.names), types)
             except records.OpenQuote:
-                pending += block
-                if len(pending) > _LONGEST_VALUE:
+                if len(pending := pending + block) > _LONGEST_VALUE:
                     break
                 continue
             except (records.BadRow, UnicodeError) as error:
-                raise _explained(
-                    error, span.path, self.rows_before(table, span) + done, table.key
-                ) from None
+                before = self.rows_before(table, span) + done
+                raise _explained(error, span.path, before, table.key) from None
             pending, done = b"", done + len(batch)
             yield batch.rename_columns(list(own))
-        if (
-            pending
-            and (entry := files.stat(span.path))
-            and (span.start, span.stop) != (0, entry.size)
-        ):
-            raise CutInsideQuotes(f"{span.path} was cut inside a quoted value.")
         if pending:
+            entry = files.stat(span.path)
+            if entry and (span.start, span.stop) != (0, entry.size):
+                raise CutInsideQuotes(f"{span.path} was cut inside a quoted value.")
             raise SourceError(
                 f"{span.path}, after row {header.lines + done:,}: a quoted value is never closed. "
                 "The file may be cut short. If not, close the quote."
@@ -108,7 +99,8 @@ class Csv(Format):
         dialect = table.dialect
         heading = [pa.table({name: [name] for name in table.schema.names})] * bool(dialect.header)
         path = stem + {"\t": ".tsv", "\x01": ".txt"}.get(dialect.delimiter, ".csv")
-        written = lines.write(path, (joined(batch, dialect) for batch in chain(heading, batches)))
+        texts = (records.as_lines(batch, dialect) for batch in chain(heading, batches))
+        written = lines.write(path, texts)
         return [Span(path, 0, 0, written - len(heading))]
 
 
@@ -152,17 +144,15 @@ def _header(path: str, dialect: Dialect, given: Names | None, key: str) -> recor
             f"{path}, row {header.lines}: two columns are named {twice!r}. Rename one, or name "
             f"them all under {key}.names and set header: true."
         )
-    line = data[: header.end].decode(errors="replace").splitlines()[-1]
-    return records.Header(
-        named, header.end, header.lines, records.is_padded(line, dialect.delimiter)
-    )
+    line = data[: header.end].splitlines()[-1]
+    padded = records.is_padded(line.decode(errors="replace"), dialect.delimiter)
+    return records.Header(named, header.end, header.lines, padded, line)
 
 
 def _sample(path: str, dialect: Dialect, header: records.Header, size: int, key: str) -> pa.Table:
     with naming(path):
-        data = (
-            lines.head(path, dialect.encoding, size)[header.end :].decode(errors="replace").encode()
-        )
+        data = lines.head(path, dialect.encoding, size)[header.end :]
+    data = header.cleared_from(data).decode(errors="replace").encode()
     types: Mapping[int, pa.DataType] = dict.fromkeys(range(len(header.names)), pa.string())
     try:
         sample = records.split(data, dialect, len(header.names), types)
@@ -183,19 +173,3 @@ def _explained(error: Exception, path: str, before: int, key: str) -> SourceErro
         f"{path}, row {before + error.args[0] + 1:,}: this is not UTF-8. Set {key}.encoding, for "
         "example to cp1252 or latin-1."
     )
-
-
-def joined(batch: pa.Table, dialect: Dialect) -> pa.Array:
-    """Each row as a line, quoted only where it must be."""
-    fields = []
-    for column in batch.columns:
-        if dialect.quoted:
-            special = pc.match_substring_regex(
-                column, rf'^$|^ |["\r\n{re.escape(dialect.delimiter)}]'
-            )
-            quoted = pc.binary_join_element_wise(
-                '"', pc.replace_substring(column, '"', '""'), '"', ""
-            )
-            column = pc.if_else(special, quoted, column)
-        fields.append(column.fill_null(dialect.nulls[0]))
-    return pc.binary_join_element_wise(*fields, dialect.delimiter)

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec.structs import replace
 
 from mrcube.definition import names
 from mrcube.definition.model import Reading
@@ -24,7 +23,6 @@ _SAMPLE_BYTES = 2 << 20
 class JsonLines(Format):
     extensions = (".jsonl", ".ndjson", ".json")
     magic = b"{"
-    copied_as = None
 
     def survey(self, found: Sequence[File], reading: Reading, request: Request, key: str) -> Survey:
         encoding = sniffing.encoding_of(reading, key)
@@ -39,9 +37,8 @@ class JsonLines(Format):
                 )
             try:
                 guessed = _parse(data, None).schema
-                return _parse(data, pa.schema(_as_written(f, reading, key) for f in guessed)), len(
-                    data
-                )
+                written = pa.schema(_as_written(field, reading, key) for field in guessed)
+                return _parse(data, written), len(data)
             except pa.ArrowInvalid as error:
                 raise _explained(error, file.path, 0, key) from None
 
@@ -60,7 +57,9 @@ class JsonLines(Format):
             s for f in found for s in lines.spans_of(f, encoding, row_bytes, request.chunk_rows)
         ]
         sample = pa.concat_tables(samples, promote_options="default")
-        return Survey(schemas, spans, sample=sample, dialect=replace(Dialect(), encoding=encoding))
+        return Survey(
+            schemas, spans, complete=False, sample=sample, dialect=Dialect(encoding=encoding)
+        )
 
     def read(
         self, table: Table, span: Span, columns: Sequence[str], coded: Collection[str], size: int
@@ -75,9 +74,8 @@ class JsonLines(Format):
             try:
                 batch = _parse(block, schema or pa.schema([(_LINE, pa.null())])).select(wanted)
             except pa.ArrowInvalid as error:
-                raise _explained(
-                    error, span.path, self.rows_before(table, span) + done, table.key
-                ) from None
+                before = self.rows_before(table, span) + done
+                raise _explained(error, span.path, before, table.key) from None
             if _LINE in columns:
                 batch = batch.append_column(_LINE, _lines(block, span))
             done += len(batch)

@@ -53,14 +53,6 @@ class Parquet(Format):
                 for batch in batches:
                     yield batch.rename_columns(list(own))
 
-    def write(self, table: Table, stem: str, batches: Iterable[pa.Table]) -> list[Span]:
-        path, rows = f"{stem}.parquet", 0
-        with files.open_output(path) as sink, pq.ParquetWriter(sink, table.schema) as writer:
-            for batch in batches:
-                writer.write_table(batch)
-                rows += len(batch)
-        return [Span(path, 0, 0, rows)]
-
 
 def _open(
     source: pa.NativeFile, footer: object = None, coded: Sequence[int] = ()

@@ -4,21 +4,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
-from mrcube.definition.model import Reading
 from mrcube.engine.arrays import whole
-from mrcube.sources.discovery import File
-from mrcube.sources.formats.base import Format, Survey
-from mrcube.sources.table import Request, Span, Table
+from mrcube.sources.formats.base import Container
+from mrcube.sources.table import Span, Table
 from mrcube.storage import files
 
 
-class Pieces(Format):
-    extensions = ()
-    copied_as = None
-
-    def survey(self, found: Sequence[File], reading: Reading, request: Request, key: str) -> Survey:
-        raise NotImplementedError("the tasks that write pieces report them")
-
+class Pieces(Container):
     def read(
         self, table: Table, span: Span, columns: Sequence[str], coded: Collection[str], size: int
     ) -> Iterator[pa.Table]:

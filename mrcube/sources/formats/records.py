@@ -1,4 +1,4 @@
-"""Split delimited text into columns of text, and notice what does not split cleanly."""
+"""Between delimited text and columns of text. What does not split cleanly is an error."""
 
 import csv
 import re
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from mrcube.sources.formats import lines
 from mrcube.sources.table import Dialect
 
 _PROBE = "\x00end"
@@ -37,20 +38,28 @@ class Header:
     end: int  # the byte after it
     lines: int  # up to and including it
     padded: bool = False
+    text: bytes = b""
+
+    def cleared_from(self, data: bytes) -> bytes:
+        """Files that were joined with `cat` have their header again among the rows."""
+        if not self.text or self.text not in data:
+            return data
+        line = rb"(?<![^\r\n])(\xef\xbb\xbf)?%b(?![^\r\n])" % re.escape(self.text)
+        return re.sub(line, b"", data)
 
 
 def leading_rows(data: bytes, dialect: Dialect) -> list[Header]:
     """The first few records, each as the header that it may be."""
-    lines = [line[0] for line in islice(_LINE.finditer(data), _TITLE_LINES)]
+    first = [line[0] for line in islice(_LINE.finditer(data), _TITLE_LINES)]
     reader = csv.reader(
-        (line[: csv.field_size_limit()].decode(errors="replace") for line in lines),
+        (line[: csv.field_size_limit()].decode(errors="replace") for line in first),
         delimiter=dialect.delimiter,
         quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
         skipinitialspace=dialect.delimiter != " ",
     )
     return [
         Header(
-            [f.strip() for f in fields], sum(map(len, lines[: reader.line_num])), reader.line_num
+            [f.strip() for f in fields], sum(map(len, first[: reader.line_num])), reader.line_num
         )
         for fields in reader
         if fields
@@ -91,6 +100,8 @@ def split(data: bytes, dialect: Dialect, width: int, types: Mapping[int, pa.Data
     if dialect.escape:  # Arrow would take a backslash out wherever it stands
         data = re.sub(rb'(\\["\\])|(\\)', rb"\1\2\2", data)
     table = _split(data, dialect, width, types or {0: pa.binary()})
+    if dialect.quoted and b'"' in data and (data.count(b"\n") or data.count(b"\r")) > len(table):
+        _check_no_stray_quote(data, dialect, width)
     if dialect.quoted and all(column.null_count for column in table.columns):
         empty = _all_null(table)
         if pc.any(empty).as_py():  # only now is it worth reading the other columns
@@ -99,6 +110,22 @@ def split(data: bytes, dialect: Dialect, width: int, types: Mapping[int, pa.Data
             )
             table = table.filter(pc.invert(_all_null(everything)))
     return table.select(range(len(types)))
+
+
+def _check_no_stray_quote(data: bytes, dialect: Dialect, width: int) -> None:
+    """Arrow reads from one stray quote to the next as a value, and the rows between are lost."""
+    ends = rf"\r\n\x{ord(dialect.delimiter):02x}"
+    inside = r'(?:[^"\\]|\\.|"")*' if dialect.escape else '(?:[^"]|"")*'
+    field = rf'(?:"{inside}")?(?:[^"{ends}][^{ends}]*)?'
+    stray = rf'(?s)^(?P<before>(?:{field}[{ends}])*?)"{inside}[\r\n]{inside}" *[^" {ends}]'
+    if pc.match_substring_regex(block := pa.array([data]), stray).true_count:
+        before = pc.extract_regex(block, stray)[0]["before"].as_py()
+        rows = _split(before[: lines.last_line_end(before)], dialect, width, {0: pa.binary()})
+        raise BadRow(
+            len(rows),
+            "a quote here is not closed until the middle of a later row (if quotes are ordinary "
+            "characters in this file, set format: hive, with its delimiter and header)",
+        )
 
 
 def _all_null(table: pa.Table) -> pa.ChunkedArray:
@@ -161,3 +188,19 @@ def _split(
     if not closed:
         raise OpenQuote(table)
     return table
+
+
+def as_lines(batch: pa.Table, dialect: Dialect) -> pa.Array:
+    """Each row as a line, quoted only where it must be."""
+    fields = []
+    for column in batch.columns:
+        if dialect.quoted:
+            special = pc.match_substring_regex(
+                column, rf'^$|^ |["\r\n{re.escape(dialect.delimiter)}]'
+            )
+            quoted = pc.binary_join_element_wise(
+                '"', pc.replace_substring(column, '"', '""'), '"', ""
+            )
+            column = pc.if_else(special, quoted, column)
+        fields.append(column.fill_null(dialect.nulls[0]))
+    return pc.binary_join_element_wise(*fields, dialect.delimiter)

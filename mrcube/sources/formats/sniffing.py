@@ -62,25 +62,23 @@ def sniff(data: bytes, path: str, reading: Reading, request: Request, key: str) 
         if not header:
             raise SourceError(f"{path} has no header line. Export it again.")
         dialect = replace(dialect, header=tuple(filter(None, header.names)))
-    lines = (
-        data[:_SNIFFED].decode(errors="replace").splitlines()[header.lines - 1 if header else 0 :]
-    )
-    bare = [re.sub(r'"[^"]*"', "Q", line) for line in lines[:20] if line.strip(f"{delimiter} ")]
+    lines = data[:_SNIFFED].decode(errors="replace").splitlines()
+    lines = lines[header.lines - 1 if header else 0 :][:20]
+    bare = [re.sub(r'"[^"]*"', "Q", line) for line in lines if line.strip(f"{delimiter} ")]
+    all_quoted = all(set(line) <= {"Q", delimiter} for line in bare)
     return replace(
         dialect,
         padded=bool(bare) and records.is_padded(bare[0], delimiter),
         # Where even numbers are quoted, "" is the only way to write a missing value.
-        quoted_nulls=all(set(line) <= {"Q", delimiter} for line in bare)
-        and bool(re.search(r'"-?[\d.,]+"', text)),
+        quoted_nulls=all_quoted and bool(re.search(r'"-?[\d.,]+"', text)),
     )
 
 
 def _ask_duckdb(text: str, delimiter: str | None) -> tuple[str, str, str]:
     import duckdb
 
-    options = "all_varchar = true, ignore_errors = true, comment = ''" + ", delim = $2" * bool(
-        delimiter
-    )
+    options = "all_varchar = true, ignore_errors = true, comment = ''"
+    options += ", delim = $2" if delimiter else ""
     with tempfile.NamedTemporaryFile(suffix=".csv") as file, duckdb.connect() as database:
         file.write(text.encode() + b"\n")
         file.flush()
