@@ -1,6 +1,6 @@
 """Collect each dimension's distinct values, and estimate each cuboid's cells with HyperLogLog."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -23,10 +23,13 @@ from mrjobs.runners.session import Session
 
 # Keys. A dictionary's is its position, so that the longest tasks start first.
 _SAMPLE = 100_000
-_SKETCHES = range(_SAMPLE + 1, _SAMPLE + 5)
+_STATES = _SAMPLE + 1
+_SKETCHES = range(_STATES + 1, _STATES + 5)
 _LEVELS = 32
 _WORD = 1 << 32  # the numbers of a block's order are below this
 _SHARED_RECORDS = 3_000_000
+_FEWEST_SAMPLES, _MOST_SAMPLES = 1 << 12, 1 << 17
+_STATE_BYTES = 1 << 20
 
 
 class Collected(Struct, frozen=True):
@@ -59,15 +62,19 @@ class FactDistinct(Job[Build]):
         hashes = sketching.base_hashes(columns)
         rows = sketching.lowest(hashes, _sample_size(self.plan))
         drawn = [to_arrow(hashes[rows]), *(column.take(rows).decoded() for column in columns)]
-        drawn += [state.take(to_arrow(rows)) for state in piece.states]
         for block in Block.cut(order, _unnamed(drawn)):
             yield _SAMPLE, block
+
+        rows = to_arrow(rows[: _states_that_fit(piece.states)])
+        drawn = [column.take(rows) for column in (to_arrow(hashes), *piece.states)]
+        for block in Block.cut(order, _unnamed(drawn)):
+            yield _STATES, block
 
     def reducer(self, key: int, blocks: Iterator[Block]) -> Pairs:
         if key in _SKETCHES:
             yield None, Collected(cells=dict(self.estimates(blocks)))
             return
-        batch = self.sample(blocks) if key == _SAMPLE else self.dictionary(key, blocks)
+        batch = self.dictionary(key, blocks) if key < _SAMPLE else self.sample(key, blocks)
         path = self.plan.scratch_file(f"statistics/{key}")
         files.write_batch(path, batch)
         yield None, Collected(path=path, values=len(batch))
@@ -79,22 +86,17 @@ class FactDistinct(Job[Build]):
             precise = cuboid == cuboids[0] or len(cuboids) < 32
             yield cuboid, sketching.estimate(map(_sample_in, own), precise)
 
-    def sample(self, blocks: Iterator[Block]) -> pa.RecordBatch:
+    def sample(self, key: int, blocks: Iterator[Block]) -> pa.RecordBatch:
         """The base cells with the lowest hashes: an even draw, however often each one occurs."""
-        held, size = list[pa.RecordBatch](), _sample_size(self.plan)
-        limit = _WORD - 1
-
-        def fold() -> list[pa.Array]:
-            columns = list(map(concatenated, zip(*(batch.columns for batch in held))))
-            rows = to_arrow(sketching.lowest(to_numpy(columns[0]), size))
-            return [column.take(rows) for column in columns]
-
+        kept, highest = list[pa.Array](), _WORD - 1
         for batch in map(Block.batch, blocks):
-            held.append(batch[: to_numpy(batch.column(0)).searchsorted(limit, "right")])
-            if sum(map(len, held)) > 2 * size:
-                held = [_unnamed(fold())]
-                limit = held[0].column(0)[-1].as_py() if len(held[0]) == size else limit
-        return _unnamed(fold()[1:])
+            low = batch[: to_numpy(batch.column(0)).searchsorted(highest, "right")].columns
+            columns = list(map(concatenated, zip(kept, low))) or low
+            size = _sample_size(self.plan) if key == _SAMPLE else _states_that_fit(columns)
+            rows = to_arrow(sketching.lowest(to_numpy(columns[0]), size))
+            kept = [column.take(rows) for column in columns]
+            highest = kept[0][-1].as_py() if len(rows) == size else highest
+        return _unnamed(kept[1:])
 
     def dictionary(self, dimension: int, blocks: Iterator[Block]) -> pa.RecordBatch:
         limit = memory.dictionary_bytes(self.plan.settings)
@@ -115,7 +117,7 @@ class FactDistinct(Job[Build]):
     @classmethod
     def advance(cls, build: Build, session: Session) -> Build:
         dimensions = len(build.shape.dimensions)
-        keys = dimensions + len(build.identified) + 1 + len(_SKETCHES)
+        keys = dimensions + len(build.identified) + _SKETCHES.stop - _SAMPLE
         tasks = len(_tasks(build))
         reports = session.run(cls, build, tasks, min(-(-tasks // 8), keys))
         collected = reports.of("reduce", Collected)
@@ -127,6 +129,7 @@ class FactDistinct(Job[Build]):
             cardinalities=tuple(each.values for each in dictionaries),
             identified={n: collected[k].path for k, n in enumerate(build.identified, dimensions)},
             sample=collected[_SAMPLE].path,
+            states=collected[_STATES].path,
         )
         return replace(build, statistics=statistics)
 
@@ -141,8 +144,9 @@ def _unnamed(columns: list[pa.Array]) -> pa.RecordBatch:
 
 def _tasks(build: Build) -> list[list[Span]]:
     """A task for each split. Splits share one where they mostly show the same cells over again."""
-    counts = list(map(pieces.records, build.table.chunks))
-    shared = _SHARED_RECORDS if sum(counts) > 6 * _SHARED_RECORDS else 0
+    plain = all(each.is_scalar for each in build.layout.aggregates)  # others grow with their rows
+    counts = list(map(pieces.records, build.table.chunks)) if plain else build.table.chunk_rows
+    shared = _SHARED_RECORDS if plain and sum(counts) > 6 * _SHARED_RECORDS else 0
     tasks: list[list[Span]] = []
     room = 0
     for split, records, rows in zip(build.table.chunks, counts, build.table.chunk_rows):
@@ -166,10 +170,16 @@ def _too_many(build: Build, position: int, limit: int) -> BuildError:
     )
 
 
+def _states_that_fit(states: Sequence[pa.Array]) -> int:
+    """A collapsed record's state can hold a million values, and the driver reads this sample."""
+    size = sum(state.nbytes for state in states)
+    return min(max(len(states[0]) * _STATE_BYTES // max(size, 1), 1), _FEWEST_SAMPLES)
+
+
 def _sample_size(build: Build) -> int:
     """Enough for dozens of base cells in each region, however large the cube turns out."""
     most_cells = len(build.shape.cuboids) * sum(map(pieces.records, build.table.chunks))
-    return min(max(16 * most_cells // build.settings.region_cells, 1 << 12), 1 << 17)
+    return min(max(16 * most_cells // build.settings.region_cells, _FEWEST_SAMPLES), _MOST_SAMPLES)
 
 
 if __name__ == "__main__":

@@ -48,18 +48,19 @@ def settle_statistics(build: Build, session: Session) -> Build:
 
 def cut_regions(build: Build, session: Session) -> Build:
     assert build.statistics
-    sample, dimensions = files.read_batch(build.statistics.sample), len(build.shape.dimensions)
+    sample = files.read_batch(build.statistics.sample).columns
+    states = files.read_batch(build.statistics.states).columns
     dictionaries = (files.read_batch(path).column(0) for path in build.statistics.dictionaries)
     plan = plan_regions(
         build.shape.cuboids,
         build.statistics,
-        [recode(in_order(column), values) for column, values in zip(sample.columns, dictionaries)],
+        [recode(in_order(column), values) for column, values in zip(sample, dictionaries)],
         [pieces.records(split) for split in build.table.chunks],
-        Footprint.of(build.layout.aggregates, sample.columns[dimensions:], in_memory),
+        Footprint.of(build.layout.aggregates, states, in_memory),
         build.settings,
     )
     build = replace(build, region_plan=plan)
-    return replace(build, estimated_bytes=estimate_bytes(build, sample))
+    return replace(build, estimated_bytes=estimate_bytes(build, sample, states))
 
 
 def cut_regions_that_fit(build: Build, session: Session) -> Build:

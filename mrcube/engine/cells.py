@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from mrcube.engine.arrays import Vector, concatenated, narrowed, to_arrow, to_numpy
+from mrcube.engine.arrays import Vector, concatenated, looked_up, narrowed, to_arrow, to_numpy
 from mrcube.engine.cuboids import Cuboid, Tree, cuboid_of, has
 from mrcube.engine.grouping import Groups, group
 
@@ -55,7 +55,7 @@ class Cells:
         kept = {dimension: c for dimension, c in self.codes.items() if has(cuboid, dimension)}
         groups = group(list(kept.values()), len(self))
         return Cells(
-            {dimension: column.take(groups.members) for dimension, column in kept.items()},
+            {dimension: looked_up(column, groups.members) for dimension, column in kept.items()},
             tuple(folder.fold(state, groups) for folder, state in zip(folders, self.states)),
         )
 

@@ -31,7 +31,7 @@ class Coded:
         return self.values.take(to_arrow(self.codes))
 
     def take(self, rows: Vector) -> "Coded":
-        return Coded(self.codes.take(rows), self.values)
+        return Coded(looked_up(self.codes, rows), self.values)
 
     def compacted(self) -> "Coded":
         """Without the values that no row uses. The rest keep their order."""

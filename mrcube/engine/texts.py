@@ -10,7 +10,6 @@ from mrcube.engine.arrays import Vector, to_arrow, to_numpy
 from mrcube.engine.grouping import Groups
 
 _STEP = 7  # bytes of text in a sort key; its eighth says how many are left
-_ROUNDS = 4  # Arrow compares what is still tied after these
 _FEW = 1024  # values, which Arrow sorts in the time that a round takes to start
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
@@ -32,16 +31,22 @@ class Bytes:
         self._words: Vector = np.ndarray(len(data) + 1, "<u8", padded.data, strides=(1,))
         self._starts = bounds[:-1].astype(np.intp) - bounds[0]
         self.lengths = np.diff(bounds).astype(np.intp)
+        self._shortest = self.lengths.min()
 
     def word(self, rows: Vector, position: int) -> Vector:
         """The word at a position in each of these rows, with zeros past the value's end."""
         words = self._words[self._starts.take(rows) + position]
-        return np.bitwise_and(words, _LOW_BYTES.take(self._left(rows, position)), out=words)
+        if position + 8 > self._shortest:
+            words &= _LOW_BYTES.take(self._left(rows, position))
+        return words
 
     def sort_key(self, rows: Vector, position: int) -> Vector:
         """Orders values that agree up to a position. With the length last, "a" precedes "a\\0"."""
-        left = self._left(rows, position).view(np.uint64)
-        return self.word(rows, position).byteswap(inplace=True) >> 8 << 8 | left
+        keys = self.word(rows, position).byteswap(inplace=True)
+        keys.view(np.uint8)[::8] = (
+            self._left(rows, position) if position + 8 > self._shortest else 8
+        )
+        return keys
 
     def _left(self, rows: Vector, position: int) -> Vector:
         return np.minimum(self.lengths.take(rows) - position, 8)
@@ -58,22 +63,21 @@ def group_texts(values: pa.Array) -> Groups:
     order, starts = np.arange(len(values)), np.zeros(len(values), bool)
     starts[0] = True
     tied = np.arange(len(values))  # places in `order`
-    for round in range(_ROUNDS + 1):
-        rows, last = order.take(tied), round == _ROUNDS or len(tied) < _FEW
+    while len(tied):
+        rows, first, last = order.take(tied), starts.take(tied), len(tied) < _FEW
         keys = (
             dense_ranks(values.take(to_arrow(rows))) if last else content.sort_key(rows, position)
         )
-        moves = np.argsort(keys)
-        if round:  # each run of ties stays where it is
-            runs = Groups.of_runs(starts.take(tied))
-            moves = moves.take(Groups(runs.numbers.take(moves), runs.members).order())
-        order[tied], keys = rows.take(moves), keys.take(moves)
-        starts[tied[1:]] |= keys[1:] != keys[:-1]
-        first = starts.take(tied)
+        if (~first[1:] & (keys[1:] != keys[:-1])).any():
+            moves = np.argsort(keys)
+            if first[1:].any():  # each run of ties stays where it is
+                runs = Groups.of_runs(first)
+                moves = moves.take(Groups(runs.numbers.take(moves), runs.members).order())
+            order[tied], keys = rows.take(moves), keys.take(moves)
+            first[1:] |= keys[1:] != keys[:-1]
+            starts[tied] = first
         alone = first & np.append(first[1:], True)
-        tied, position = tied.compress(~alone & (keys & 0xFF > _STEP)), position + _STEP
-        if last or not len(tied):
-            break
+        tied, position = tied[~alone & (keys & 0xFF > _STEP) & (not last)], position + _STEP
     return Groups.of_runs(starts).unsorted(order)
 
 

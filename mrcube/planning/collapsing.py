@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
 from mrcube.engine.grouping import Groups, group
 from mrcube.measures.layout import Layout
 from mrcube.planning.pieces import Piece
-from mrcube.sources.table import Chunk
+from mrcube.sources.table import Chunk, as_chunk
 
 _WORTH_COLLAPSING = 1 << 15  # records
 _FEWEST_TASKS = 8
@@ -23,7 +23,7 @@ def bundled(chunks: Sequence[Chunk]) -> tuple[Chunk, ...]:
     """
     tasks = max(_FEWEST_TASKS, -(-len(chunks) // _MOST_CHUNKS))
     cuts = pairwise(len(chunks) * n // tasks for n in range(tasks + 1))
-    return tuple(sum(chunks[start:stop], ()) for start, stop in cuts if start < stop)
+    return tuple(as_chunk(chain(*chunks[start:stop])) for start, stop in cuts if start < stop)
 
 
 def collapsed(

@@ -13,7 +13,7 @@ from mrcube.measures.base import Aggregate, State
 
 _STEP = 4  # each rung of the ladder has this many times the records per cell
 _MOST_RECORDS = 1 << 12  # in a cell
-_FOLDED = 1 << 14  # records, for each rung
+_FOLDED, _FOLDED_BYTES = 1 << 14, 1 << 20  # at most, for each rung
 
 
 class Footprint(Struct, frozen=True):
@@ -29,8 +29,11 @@ class Footprint(Struct, frozen=True):
     ) -> "Footprint":
         """`size` gives the bytes of some cells' states."""
         count, random, ladder = len(states[0]), np.random.default_rng(0), list[float]()
-        for rung in range(max(round(math.log(min(count, _MOST_RECORDS) or 1, _STEP)), 1) + 1):
-            cells = min(max(_FOLDED // _STEP**rung, 4), 1024, count or 1)
+        record_bytes = max(sum(state.nbytes for state in states), 1) / max(count, 1)
+        budget = min(_FOLDED, int(_FOLDED_BYTES / record_bytes))  # records, for each rung
+        top = round(math.log(max(min(count, _MOST_RECORDS, budget), _STEP), _STEP))
+        for rung in range(top + 1):
+            cells = min(max(budget // _STEP**rung, 1), 1024, count or 1)
             sizes = 1 + random.poisson(_STEP**rung - 1, cells) if cells > 8 else _STEP**rung
             numbers = np.arange(cells).repeat(sizes)
             rows = to_arrow(np.resize(random.permutation(count), len(numbers) if count else 0))

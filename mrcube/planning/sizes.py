@@ -22,12 +22,13 @@ _SHORTEST_RUN = 8  # of equal codes, that Parquet stores as a run
 _RUN_BYTES = 2.5
 
 
-def estimate_bytes(build: Build, sample: pa.RecordBatch) -> dict[Cuboid, float]:
+def estimate_bytes(
+    build: Build, sample: Sequence[pa.Array], states: Sequence[State]
+) -> dict[Cuboid, float]:
     """The measures are written for made-up cells. The dimensions follow from the sort order."""
     assert build.statistics and build.region_plan
     layout, shape, plan = build.layout, build.shape, build.region_plan
-    schema, dimensions = region_schema(shape, build.weights), len(shape.dimensions)
-    states = sample.columns[dimensions:]
+    schema, states = region_schema(shape, build.weights), list(states)
     for number in build.identified:  # any ids will do
         numbers, _ = lists.as_numbers(states[number].flatten())
         states[number] = lists.of_lengths(
@@ -49,7 +50,7 @@ def estimate_bytes(build: Build, sample: pa.RecordBatch) -> dict[Cuboid, float]:
 
     footprint = Footprint.of(layout.aggregates, states, on_disk)
     records = sum(map(pieces.records, build.table.chunks))
-    columns = [_Column(c, n) for c, n in zip(sample.columns, build.statistics.cardinalities)]
+    columns = [_Column(c, n) for c, n in zip(sample, build.statistics.cardinalities)]
     sizes = {}
     for cuboid in shape.cuboids:
         cells, prefix, runs = max(plan.cells[cuboid], 1), 0, 1.0

@@ -46,7 +46,8 @@ class Statistics(Struct, frozen=True, kw_only=True):
     cells: dict[Cuboid, float]
     dictionaries: tuple[str, ...]  # a file for each dimension
     cardinalities: tuple[int, ...]
-    sample: str  # a file of records: one for each of some base cells, drawn evenly
+    sample: str  # a file of the dimensions of some base cells, drawn evenly
+    states: str  # and one of the states of a record in some of them
     identified: dict[int, str] = {}  # by aggregate, a file of its values and later their ids
 
 

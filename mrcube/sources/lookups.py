@@ -115,7 +115,7 @@ def join(rows: pa.Table, lookup: Join) -> tuple[pa.Table, int]:
         matched = np.flatnonzero(found >= 0)
         rows, found = rows.take(to_arrow(matched)), found.take(matched)
     for name, column in index.columns.items():
-        rows = rows.append_column(name, column.take(found).to_arrow())
+        rows = rows.append_column(name, Coded(column.codes.take(found), column.values).to_arrow())
     return rows, missed
 
 

@@ -13,7 +13,7 @@ from mrcube.sources import parsing, types
 from mrcube.sources.discovery import File, discover
 from mrcube.sources.formats.registry import FORMATS, format_of
 from mrcube.sources.inference import Inference
-from mrcube.sources.table import Chunk, Request, Span, Spelling, Table
+from mrcube.sources.table import Chunk, Request, Span, Spelling, Table, as_chunk
 from mrcube.wording import counted
 
 Pruner = Callable[[pa.Table], Iterable[int]]
@@ -157,12 +157,9 @@ def in_chunks(spans: Sequence[Span], limit: int) -> tuple[Chunk, ...]:
         if size > room:
             chunks.append([])
             room = min(limit, left / math.ceil(left / limit) + size / 2)
-        room, left, chunk = room - size, left - size, chunks[-1]
-        if chunk and (chunk[-1].path, chunk[-1].stop) == (span.path, span.start):
-            chunk[-1] = replace(chunk[-1], stop=span.stop, rows=chunk[-1].rows + span.rows)
-        else:
-            chunk.append(span)
-    return tuple(map(tuple, chunks))
+        room, left = room - size, left - size
+        chunks[-1].append(span)
+    return tuple(map(as_chunk, chunks))
 
 
 def uncut(table: Table) -> Table:

@@ -1,5 +1,6 @@
 """A table as the driver has pinned it down, so that every task reads it the same way."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TypeAlias
@@ -7,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mrcube.definition.model import Names
 from mrcube.errors import Error
@@ -24,6 +26,17 @@ class Span(Struct, frozen=True, omit_defaults=True):
 
 Chunk: TypeAlias = tuple[Span, ...]
 """What one task reads."""
+
+
+def as_chunk(spans: Iterable[Span]) -> Chunk:
+    """Neighbours become one span, so that their file is opened once."""
+    chunk: list[Span] = []
+    for span in spans:
+        if chunk and (chunk[-1].path, chunk[-1].stop) == (span.path, span.start):
+            chunk[-1] = replace(chunk[-1], stop=span.stop, rows=chunk[-1].rows + span.rows)
+        else:
+            chunk.append(span)
+    return tuple(chunk)
 
 
 class Dialect(Struct, frozen=True, omit_defaults=True):

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mrcube.engine.arrays import Vector, concatenated, to_arrow
@@ -145,7 +146,7 @@ def _dimension(
     valid = codes != null if codes.max() == null else None
     if pa.types.is_dictionary(type):
         return _as_dictionary(codes, valid, dictionary[:null])
-    return dictionary.take(to_arrow(codes, valid)).cast(type)
+    return pc.take(dictionary, to_arrow(codes, valid), boundscheck=False).cast(type)
 
 
 def _as_dictionary(codes: Vector, valid: Vector | None, values: pa.Array) -> pa.Array:

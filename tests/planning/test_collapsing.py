@@ -2,7 +2,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import mrcube
 from mrcube.planning import collapsing
+from mrcube.planning.footprint import Footprint
 from tests.support import assert_cube_equals, build, definition, sales, save
 
 
@@ -37,3 +39,17 @@ def test_no_split_passes_the_limit_however_the_rows_fall_in_cells(seed, tmp_path
     keys = pa.array(np.concatenate(runs))
     table = pa.table({"number": keys, "text": keys.cast(pa.string()), "x": range(len(keys))})
     built(table, tmp_path, ["number", "text"], {"n": "count(*)", "s": "sum(x)"}, limit=200)
+
+
+def test_the_driver_is_shown_a_bounded_sample_of_large_states(tmp_path, monkeypatch):
+    shown, of = [], Footprint.of
+
+    def noting(aggregates, states, size):
+        shown.append(sum(state.nbytes for state in states))
+        return of(aggregates, states, size)
+
+    monkeypatch.setattr(Footprint, "of", noting)
+    table = pa.table({"d": np.arange(1_000_000) % 50, "x": np.arange(1_000_000) << 20})
+    defined = definition(save(table, tmp_path / "t.parquet"), ["d"], {"m": "count(distinct x)"})
+    assert mrcube.plan(defined, runner="inline")["estimated_cells"] == 51
+    assert 0 < max(shown) < table.nbytes / 8
