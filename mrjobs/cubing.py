@@ -45,7 +45,8 @@ class Cubing(Job[Build]):
         tree = spanning_tree(base, parts, plan.cells)
         limit = memory.cells_that_fit(base, len(parts), plan.footprint.bytes(1), build.settings)
         shuffled = Shuffled(0, 0, set())
-        for portion, some in enumerate(pieces.portions(spans, limit)):
+        portions = pieces.portions(spans, limit, memory.batch_bytes(build.settings))
+        for portion, some in enumerate(portions):
             for cells in descend(self.base_cells(some), tree, layout.aggregates):
                 batch = cells.to_batch()
                 for number in parts.get(cells.cuboid, ()):

@@ -43,8 +43,9 @@ class FactDistinct(Job[Build]):
 
     def mapper(self, _: None, task: int) -> Pairs:
         dimensions = len(self.plan.shape.dimensions)
-        limit = memory.records_to_sketch(dimensions, self.plan.settings)
-        for number, spans in enumerate(pieces.portions(_tasks(self.plan)[task], limit)):
+        settings = self.plan.settings
+        limits = memory.records_to_sketch(dimensions, settings), memory.batch_bytes(settings)
+        for number, spans in enumerate(pieces.portions(_tasks(self.plan)[task], *limits)):
             yield from self.collect(pieces.load(spans, dimensions), (task, number))
 
     def collect(self, piece: Piece, order: tuple[int, int]) -> Pairs:

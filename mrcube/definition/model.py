@@ -18,6 +18,7 @@ class Reading(Section, frozen=True, kw_only=True):
     path: str | Names
     format: str | None = None
     delimiter: str | None = None
+    escape: Literal['"', "\\"] | None = None
     encoding: str | None = None
     header: bool | None = None
     names: Names | None = None

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from mrcube.engine.arrays import Vector, looked_up, plain, to_arrow, to_numpy, validity
 
-_GLANCE = 1 << 15  # rows
+_GLANCE = 1 << 13  # rows
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,17 @@ def encode(array: pa.Array) -> Coded:
             values = (np.arange(high - low + 1) + low).astype(numbers.dtype)
             return _with_null(array, numbers - low, to_arrow(values, type=array.type))
     array = canonical(array)
-    if len(array) > 2 * _GLANCE and pc.count_distinct(array[:_GLANCE]).as_py() > 0.98 * _GLANCE:
-        # Hashing would find next to no repeats.
+    if len(array) > 8 * _GLANCE and _is_mostly_distinct(array):  # so hashing would gain nothing
         return Coded(np.arange(len(array), dtype=code_type(len(array))), array)
     coded = pc.dictionary_encode(array, null_encoding="encode")
     return Coded(to_numpy(coded.indices).astype(code_type(len(coded.dictionary))), coded.dictionary)
+
+
+def _is_mostly_distinct(array: pa.Array) -> bool:
+    """If each value came twice, n rows drawn from N would show about n * n / 2N repeats."""
+    rows = np.unique(np.random.default_rng(0).integers(len(array), size=_GLANCE))
+    repeats = len(rows) - len(pc.unique(array.take(to_arrow(rows))))
+    return repeats < len(rows) ** 2 / (4 * len(array))
 
 
 def _with_null(array: pa.Array, codes: Vector, values: pa.Array) -> Coded:

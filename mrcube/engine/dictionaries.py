@@ -38,13 +38,30 @@ def recode(column: Coded, dictionary: pa.Array) -> Vector:
     if len(column.values) == len(dictionary):
         return column.codes
     table = np.full(len(column.values), len(dictionary) - 1, code_type(len(dictionary)))
-    if len(values := _comparable(column.values)):
-        known = _comparable(dictionary)
-        firsts = _search(known, _every(_SOUGHT_AT_ONCE, values)).tolist()
-        for number, (low, high) in enumerate(pairwise([*firsts, len(known)])):
-            some = slice(number * _SOUGHT_AT_ONCE, min((number + 1) * _SOUGHT_AT_ONCE, len(values)))
-            table[some] = low + _search(known[low:high], values[some])
+    places = _places(_comparable(dictionary), _comparable(column.values))
+    table[: len(places)] = places
     return looked_up(table, column.codes)
+
+
+def matches(one: pa.Array, other: pa.Array) -> tuple[Vector, Vector]:
+    """The positions, in each of two dictionaries, of the values other than NULL that both have."""
+    one, other = _comparable(one), _comparable(other)
+    places = _places(one, other)
+    places = places[: places.searchsorted(len(one))]
+    pairs = one.take(to_arrow(places)), other[: len(places)]
+    bits = f"int{one.type.bit_width}" if pa.types.is_floating(one.type) else one.type  # for NaN
+    equal = to_numpy(pc.indices_nonzero(pc.equal(*(side.view(bits) for side in pairs))), np.int64)
+    return places.take(equal), equal
+
+
+def _places(dictionary: pa.Array, values: pa.Array) -> Vector:
+    """Where each of some sorted values is, or would be."""
+    places = np.empty(len(values), np.int64)
+    firsts = _search(dictionary, _every(_SOUGHT_AT_ONCE, values)).tolist()
+    for number, (low, high) in enumerate(pairwise([*firsts, len(dictionary)])):
+        some = slice(number * _SOUGHT_AT_ONCE, (number + 1) * _SOUGHT_AT_ONCE)
+        places[some] = low + _search(dictionary[low:high], values[some])
+    return places
 
 
 def merged(dictionaries: Sequence[pa.Array]) -> pa.Array:

@@ -1,5 +1,6 @@
 """The flat table's pieces: coded dimensions, and the state of each measure."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -92,10 +93,11 @@ def records(spans: Sequence[Span]) -> int:
     return sum(span.stop - span.start for span in spans)
 
 
-def portions(spans: Sequence[Span], max_records: int) -> Iterator[list[Span]]:
-    """Cut spans into as few even portions as keep each within the limit. There is at least one."""
-    left = records(spans)
-    size = -(-left // max(-(-left // max_records), 1))
+def portions(spans: Sequence[Span], max_records: int, max_bytes: int) -> Iterator[list[Span]]:
+    """Cut spans into as few even portions as keep within the limits. There is at least one."""
+    held = sum((span.stop - span.start) * span.record_bytes for span in spans)
+    count = math.ceil(max(records(spans) / max_records, held / max_bytes, 1))
+    size = math.ceil(records(spans) / count)
     portion, room = list[Span](), size
     for span in spans:
         start = span.start

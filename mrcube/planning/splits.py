@@ -45,9 +45,9 @@ def cut_by_rows(piece: Span, rows: Vector, limit: int) -> list[Span]:
         share = -(-left // split_count(left, limit))
         even, full = ends.searchsorted([done + share, done + limit + 1]).tolist()
         stop = max(min(even + 1, full), start + 1)
-        spans.append(Span(piece.path, start, stop, int(ends[stop - 1]) - done))
+        spans.append(replace(piece, start=start, stop=stop, rows=int(ends[stop - 1]) - done))
         start, done = stop, int(ends[stop - 1])
-    return [*spans, Span(piece.path, start, piece.stop, left)]
+    return [*spans, replace(piece, start=start, rows=left)]
 
 
 def at_random(first_row: int, rows: int, splits: int) -> Vector:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from sqlglot import exp
 
@@ -42,6 +43,18 @@ class Scope:
     select: exp.Select
     rows: Rows
 
+    @cached_property
+    def _own(self) -> set[int]:
+        return set(map(id, trees.own_nodes(self.select)))
+
+    @cached_property
+    def _aliases(self) -> set[str]:
+        return trees.aliases(self.select)
+
+    def _is_nested(self, node: exp.Expr) -> bool:
+        """Whether it is in a subquery. Asking for its SELECT would climb a long OR each time."""
+        return id(node) not in self._own and node.parent_select is not self.select
+
     def check_supported(self) -> None:
         for node in trees.own_nodes(self.select):
             method = isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
@@ -56,8 +69,11 @@ class Scope:
                         f"{node.name}() differs for each source row, and a cube has no source "
                         "rows. Call it in an outer query, on the aggregated result."
                     )
-                nested = node.parent_select is not self.select
-                if nested and self._is_aggregate(node) and any(self.references(node)):
+                if (
+                    self._is_nested(node)
+                    and self._is_aggregate(node)
+                    and any(self.references(node))
+                ):
                     raise QueryError(
                         f"{node.sql('duckdb')} aggregates the outer query's rows from inside a "
                         "subquery. Move it out of the subquery."
@@ -88,13 +104,15 @@ class Scope:
 
     def references(self, root: exp.Expr, rows: Rows | None = None) -> Iterator[Reference]:
         """The input's columns that are named under a node."""
-        rows, aliases = rows or self.rows, trees.aliases(self.select)
+        rows = rows or self.rows
         for node in root.find_all(exp.Column):
-            if node.is_star or _RESOLVED in node.meta or trees.is_hidden(node, self.select):
+            hidden = self._is_nested(node) and trees.is_hidden(node, self.select)
+            if hidden or node.is_star or _RESOLVED in node.meta:
                 continue
+            name = node.name.lower()
             if found := rows.resolve(node):
                 yield Reference(node, *found)
-            elif not node.table and rows.has_table(node.name) and node.name.lower() not in aliases:
+            elif not node.table and rows.has_table(name) and name not in self._aliases:
                 raise needs_rows(self.catalog)  # the whole row, as a struct
 
     def mark_resolved(self) -> None:
@@ -109,8 +127,9 @@ class Scope:
     def movable(self, node: exp.Expr, earlier: Rows | None = None) -> str:
         """As `flat`, for text that will run elsewhere, where no other name means the same."""
         text = self.flat(node, earlier)
-        unsure = [r.node for r in self.references(node) if r.node.parent_select is not self.select]
-        loose = [c for c in needs.parsed(text).tree.find_all(exp.Column) if not c.parent_select]
+        unsure = [r.node for r in self.references(node) if self._is_nested(r.node)]
+        outside = needs.parsed(text).tree.walk(prune=lambda each: isinstance(each, exp.Select))
+        loose = [each for each in outside if isinstance(each, exp.Column)]
         for column in (*(c for c in unsure if not c.table), *loose):
             if not column.parts[0].name.startswith("@"):
                 raise QueryError(

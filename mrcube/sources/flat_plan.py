@@ -113,6 +113,9 @@ class _Binder:
             grouped = "__row" in str(error) and "GROUP BY" in str(error)
             advice = "this must be a value of one row. Put aggregates under measures."
             raise DefinitionError(f"{expression.key}: {advice if grouped else error}") from None
+        if result.schema.types[0] == pa.null():  # as for a source column that is NULL throughout
+            self.types[name] = pa.string()
+            return f"{text}::VARCHAR"
         self.types[name] = types.normal(result.schema.types[0])
         return text
 

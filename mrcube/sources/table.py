@@ -22,6 +22,7 @@ class Span(Struct, frozen=True, omit_defaults=True):
     stop: int
     rows: int  # source rows; an estimate until the table is counted
     constants: dict[str, str | None] = {}  # from key=value folders
+    record_bytes: float = 0  # of a piece, on average
 
 
 Chunk: TypeAlias = tuple[Span, ...]

@@ -66,7 +66,7 @@ class LocalSession(Session):
             self._pool = pool_for(runner._opts["cmdenv"])
             self.resources.callback(self._pool.close)
         fitting = max(memory_bytes() // (work.settings.task_memory_mb << 20) - 1, 1)
-        runner.workers = runner._opts["num_cores"] or min(cores(), fitting)
+        runner.workers = max(runner._opts["num_cores"] or min(cores(), fitting), 1)
         runner.pool, runner.advanced = self._pool, self.advanced
         runner.job = f"{job.module()}:{type(job).__name__}"
         return runner

@@ -44,6 +44,7 @@ class Pool:
             self._parent = subprocess.Popen(
                 [sys.executable, "-P", "-m", "mrjobs.runners.worker"],
                 stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,  # a stray print must not reach the results
                 env={**os.environ, "PYTHONPATH": path, **environment},
                 process_group=0,  # Ctrl-C is for the driver, which then ends them
             )

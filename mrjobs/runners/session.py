@@ -144,7 +144,7 @@ class Session:
         try:
             job = job_class([*ours, *self.args, *plan]).sandbox()
         except ValueError as error:
-            raise Error(f"{error}. These are options of neither mrcube nor mrjob.") from None
+            raise Error(f"{error}. Options that mrcube does not know must be mrjob's.") from None
         job.options.args = [f"{folder}/tasks.txt"]
         return job
 

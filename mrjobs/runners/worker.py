@@ -25,7 +25,6 @@ def _serve(channel: socket.socket) -> None:
 
 def main() -> None:
     skip_pandas()
-    os.dup2(2, 1)  # a stray print must not reach the results
     gc.disable()
     from mrjobs import cubing, fact_distinct, flat_table  # noqa: F401
 

@@ -6,7 +6,8 @@ import pyarrow as pa
 import pytest
 
 from mrcube.engine import dictionaries
-from mrcube.engine.dictionaries import in_order, merged, recode
+from mrcube.engine.codes import encode
+from mrcube.engine.dictionaries import in_order, matches, merged, recode
 
 PARTS = ["", "a", "\0", "é", "\U0001f600", "https://example.org/", "abcdefg", "abcdefgh"]
 KINDS = {
@@ -46,10 +47,18 @@ def test_the_parts_of_a_column_agree_on_one_sorted_dictionary(kind, rows, monkey
     assert listed(dictionary) == sorted(values - set(last)) + last
     for part in parts:
         assert listed(dictionary.take(recode(in_order(part), dictionary))) == listed(part)
+    one, other = (in_order(part).values for part in parts[:2])
+    shared = set(listed(one)) & set(listed(other)) - {None}
+    for side, places in zip((one, other), matches(one, other)):
+        assert listed(side.take(places)) == [value for value in listed(side) if value in shared]
 
 
-def test_repeats_are_found_in_a_column_that_starts_with_none():
-    texts = [f"{n * 7919 % 70_001}" for n in range(100_000)]
+def test_the_few_repeats_of_a_mostly_distinct_column_are_found():
+    texts = [f"{n * 7919 % 99_991}" for n in range(100_000)]
     coded = in_order(pa.array(texts))
     assert coded.values.to_pylist() == sorted(set(texts))
     assert coded.decoded().to_pylist() == texts
+
+
+def test_values_that_come_round_again_share_their_codes():
+    assert len(encode(pa.array([f"sensor {n % 50_000}" for n in range(200_000)])).values) == 50_000

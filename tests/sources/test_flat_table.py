@@ -5,7 +5,18 @@ import pytest
 
 import mrcube
 from mrcube.definition.model import Settings
-from tests.support import as_file, assert_answers, build, command, definition, oracle, sales, save
+from tests.support import (
+    as_file,
+    assert_answers,
+    build,
+    command,
+    cube_of,
+    definition,
+    oracle,
+    rows_of,
+    sales,
+    save,
+)
 
 TABLES = {
     "t": sales(),
@@ -199,3 +210,10 @@ def test_the_definitions_time_zone_governs_and_the_machines_does_not(tmp_path, m
         command("query", tmp_path / "cube", sql, "--format", "csv").stdout.split("\n")[1]
         == "2024-03-10,0,23"
     )
+
+
+def test_a_column_that_is_null_and_has_no_type_is_text(tmp_path):
+    measures = {"n": "count(distinct NULL)", "m": "max(NULL)"}
+    cube = cube_of(sales(), tmp_path, ["nothing"], measures, columns={"nothing": "NULL"})
+    answer = cube.query("SELECT nothing, count(*) FROM t GROUP BY 1")
+    assert rows_of(answer) == [(None, len(sales()))]

@@ -149,8 +149,8 @@ def test_what_is_unclear_names_the_setting_that_settles_it(data, message, settin
         ("007,2024-01-01,1", r"t.csv, row 300,002, column 'code': '007'.*source.types"),
         ("7,2024-02-30,1", r"t.csv, row 300,002, column 'day': '2024-02-30'"),
         ("7,2024-01-01", r"t.csv, row 300,002: it has 2 fields, not 3"),
-        ('7,"2024-01-01', "never closed"),
-        ('"7,2024-01-01,1\n"7,2024-01-01,1', "row 300,002: a quote here is not closed until"),
+        ('7,"2024-01-01', "after row 300,00[01]: a quoted value is never closed"),
+        ('"7,2024-01-01,1\n"7,2024-01-01,1', "row 300,002: a value starts with a quote"),
     ],
 )
 def test_a_bad_cell_far_into_a_file_is_named(line, message, tmp_path):
@@ -221,3 +221,28 @@ def test_a_build_says_which_file_lacks_a_column(tmp_path):
     defined = definition(tmp_path / "*.csv", ["d", "kind"], {"s": "sum(x)"})
     outcome = mrcube.build(defined, tmp_path / "cube", runner="inline")
     assert outcome.notes == (f"x is not in {tmp_path}/2.csv, so it is NULL there",)
+
+
+def test_text_after_a_closing_quote_is_refused_only_in_a_column_that_is_used(tmp_path):
+    data = "name,x\n" + '"a, b",1\n' * 9000 + '"Big" Joe,2\n'
+    assert cube_from(data, tmp_path, dimensions=["x"], measures={"n": "count(*)"})
+    with pytest.raises(mrcube.Error, match="row 9,002: a value starts with a quote"):
+        cube_from(data, tmp_path, dimensions=["name"], measures={"n": "count(*)"})
+
+
+@pytest.mark.parametrize("rows_before", [0, 20_000])
+def test_quotes_that_a_backslash_escapes(rows_before, tmp_path):
+    data = "note,x\n" + '"a",1\n' * rows_before + '"say \\"hi\\" ok",1\n"",2\n'
+    shape = {"dimensions": ["note"], "measures": {"n": "count(*)"}}
+    if rows_before:  # too late for the sample to show
+        with pytest.raises(mrcube.Error, match=r"row 20,002.*set escape"):
+            cube_from(data, tmp_path, **shape)
+        shape["escape"] = "\\"
+    notes = ["a"] * rows_before + ['say "hi" ok', ""]
+    assert_cube_equals(cube_from(data, tmp_path, **shape), pa.table({"note": notes}))
+
+
+def test_a_header_inside_a_quoted_value_stays(tmp_path):
+    data = 'note,x\n"see:\nnote,x\nend",1\nnote,x\nb,2\n'
+    cube = cube_from(data, tmp_path, dimensions=["note"], measures={"s": "sum(x)"})
+    assert_cube_equals(cube, pa.table({"note": ["see:\nnote,x\nend", "b"], "x": [1, 2]}))

@@ -66,15 +66,16 @@ class Csv(Format):
             header.names.index(n): _CODED if c in coded else pa.string() for c, n in own.items()
         }
         boundary = records.boundary(dialect, len(header.names))
-        blocks = lines.blocks(span, dialect.encoding, boundary, header.end)
-        if table.spellings.keys() - span.constants:  # where all is text, the names could be values
-            blocks = map(header.cleared_from, blocks)
-        pending, done = b"", 0
-        for block in blocks:
+        typed = table.spellings.keys() - span.constants  # if all is text, names could be values
+        pending, done, closed = b"", 0, 0
+        for block in lines.blocks(span, dialect.encoding, boundary, header.end):
+            pending += block
+            data = header.cleared_from(pending, dialect.delimiter) if typed else pending
             try:
-                batch = records.split(pending + block, dialect, len(header.names), types)
-            except records.OpenQuote:
-                if len(pending := pending + block) > _LONGEST_VALUE:
+                batch = records.split(data, dialect, len(header.names), types)
+            except records.OpenQuote as cut:
+                closed = done + max(len(cut.rows) - 1, 0)
+                if len(pending) > _LONGEST_VALUE:
                     break
                 continue
             except (records.BadRow, UnicodeError) as error:
@@ -87,8 +88,9 @@ class Csv(Format):
             if entry and (span.start, span.stop) != (0, entry.size):
                 raise CutInsideQuotes(f"{span.path} was cut inside a quoted value.")
             raise SourceError(
-                f"{span.path}, after row {header.lines + done:,}: a quoted value is never closed. "
-                "The file may be cut short. If not, close the quote."
+                f"{span.path}, after row {header.lines + closed:,}: a quoted value is never "
+                f"closed, or not within {_LONGEST_VALUE >> 20} MB. The file may be cut short. If "
+                "not, close the quote."
             )
 
     def rows_before(self, table: Table, span: Span) -> int:
@@ -152,10 +154,10 @@ def _header(path: str, dialect: Dialect, given: Names | None, key: str) -> recor
 def _sample(path: str, dialect: Dialect, header: records.Header, size: int, key: str) -> pa.Table:
     with naming(path):
         data = lines.head(path, dialect.encoding, size)[header.end :]
-    data = header.cleared_from(data).decode(errors="replace").encode()
+    data = header.cleared_from(data, dialect.delimiter).decode(errors="replace").encode()
     types: Mapping[int, pa.DataType] = dict.fromkeys(range(len(header.names)), pa.string())
     try:
-        sample = records.split(data, dialect, len(header.names), types)
+        sample = records.split(data, dialect, len(header.names), types, strict=False)
     except records.OpenQuote as cut:
         sample = cut.rows[:-1]
     except records.BadRow as error:

@@ -33,25 +33,25 @@ class Parquet(Format):
     ) -> Iterator[pa.Table]:
         with files.open_input(span.path) as source:
             reader = _open(source)
-            footer, owners = reader.metadata, [path[0] for path in reader.column_paths]
+            footer, paths = reader.metadata, reader.column_paths
             own = own_names(reader.schema_arrow.names, table.names, columns)
-            leaves = [n for name in own.values() for n, owner in enumerate(owners) if owner == name]
+            leaves = [n for name in own.values() for n, path in enumerate(paths) if path[0] == name]
             first = footer.row_group(span.start)
             # Text that the file holds as a dictionary is handed over without being looked at.
-            keys = {own.get(column) for column in coded}
-            if as_codes := [n for n in leaves if owners[n] in keys and _is_coded(first.column(n))]:
+            if as_codes := [n for n in leaves if len(paths[n]) == 1 and _is_coded(first.column(n))]:
                 reader = _open(source, footer, as_codes)
-            stored = sum(first.column(n).total_uncompressed_size for n in leaves)
-            fitting = max(int(size / (16 * len(own) + 1 + stored / max(first.num_rows, 1))), 1)
             for number in range(span.start, span.stop):
-                if footer.row_group(number).num_rows <= fitting:
+                group = footer.row_group(number)
+                stored = sum(group.column(n).total_uncompressed_size for n in leaves)
+                fitting = max(int(size / (16 * len(own) + 1 + stored / max(group.num_rows, 1))), 1)
+                if group.num_rows <= fitting:
                     batches: Iterable[pa.Table] = [
                         reader.read_row_group(number, leaves, use_threads=False)
                     ]
                 else:
                     batches = map(pa.table, reader.iter_batches(fitting, [number], leaves, False))
                 for batch in batches:
-                    yield batch.rename_columns(list(own))
+                    yield from _slices(batch.rename_columns(list(own)), coded, size)
 
 
 def _open(
@@ -71,9 +71,24 @@ def _open(
     return reader
 
 
+def _slices(batch: pa.Table, coded: Collection[str], size: int) -> Iterator[pa.Table]:
+    """Slices that stay within the size once the other columns' text is spelled out."""
+    width = 1.0
+    for name, type in zip(batch.column_names, batch.schema.types):
+        if name not in coded and pa.types.is_dictionary(type) and len(batch):
+            values = batch[name].chunk(0).dictionary
+            width += values.nbytes / max(len(values), 1)
+    step = max(int(size / width), 1)
+    return (batch[start : start + step] for start in range(0, len(batch), step))
+
+
 def _is_coded(column: pq.ColumnChunkMetaData) -> bool:
-    small = column.total_uncompressed_size < 8 * column.num_values + 4096
-    return column.physical_type == "BYTE_ARRAY" and column.has_dictionary_page and small
+    """A writer may give up on its dictionary part way. It has not if the text is this small."""
+    if column.physical_type != "BYTE_ARRAY" or not column.has_dictionary_page:
+        return False
+    known = column.statistics
+    length = len(known.max_raw) if known and known.has_min_max else 0
+    return column.total_uncompressed_size < max(8, length / 4) * column.num_values + 4096
 
 
 def _overlapping(

@@ -27,4 +27,6 @@ def write_piece(path: str, records: pa.Table, source_rows: int) -> Span:
     files.write_batch(
         path, pa.record_batch(list(map(whole, records.columns)), records.column_names)
     )
-    return Span(path, 0, len(records), source_rows)
+    return Span(
+        path, 0, len(records), source_rows, record_bytes=records.nbytes / max(len(records), 1)
+    )

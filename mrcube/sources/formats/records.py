@@ -3,7 +3,7 @@
 import csv
 import re
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from mrcube.sources.formats import lines
 from mrcube.sources.table import Dialect
 
 _PROBE = "\x00end"
@@ -40,12 +39,13 @@ class Header:
     padded: bool = False
     text: bytes = b""
 
-    def cleared_from(self, data: bytes) -> bytes:
+    def cleared_from(self, data: bytes, delimiter: str) -> bytes:
         """Files that were joined with `cat` have their header again among the rows."""
         if not self.text or self.text not in data:
             return data
-        line = rb"(?<![^\r\n])(\xef\xbb\xbf)?%b(?![^\r\n])" % re.escape(self.text)
-        return re.sub(line, b"", data)
+        line = rb"(?<![^\r\n])(?:\xef\xbb\xbf)?%b(?![^\r\n])" % re.escape(self.text)
+        quoted = rb'(?<![^\r\n%b])"(?:[^"]++|"")*+' % re.escape(delimiter).encode()
+        return re.sub(b'%b|(%b"?)' % (line, quoted), rb"\1", data)
 
 
 def leading_rows(data: bytes, dialect: Dialect) -> list[Header]:
@@ -92,7 +92,9 @@ def boundary(dialect: Dialect, width: int) -> re.Pattern[bytes]:
     return re.compile(rf"[\r\n]{records if dialect.quoted else ''}".encode())
 
 
-def split(data: bytes, dialect: Dialect, width: int, types: Mapping[int, pa.DataType]) -> pa.Table:
+def split(
+    data: bytes, dialect: Dialect, width: int, types: Mapping[int, pa.DataType], strict: bool = True
+) -> pa.Table:
     """The columns at these positions, named by position. Rows with nothing in them are left out."""
     if dialect.padded:
         padding = rf'("[^"]*")|({re.escape(dialect.delimiter)}) +'
@@ -100,8 +102,8 @@ def split(data: bytes, dialect: Dialect, width: int, types: Mapping[int, pa.Data
     if dialect.escape:  # Arrow would take a backslash out wherever it stands
         data = re.sub(rb'(\\["\\])|(\\)', rb"\1\2\2", data)
     table = _split(data, dialect, width, types or {0: pa.binary()})
-    if dialect.quoted and b'"' in data and (data.count(b"\n") or data.count(b"\r")) > len(table):
-        _check_no_stray_quote(data, dialect, width)
+    if dialect.quoted and b'"' in data:
+        _check_quotes(data, dialect, width, types if strict else ())
     if dialect.quoted and all(column.null_count for column in table.columns):
         empty = _all_null(table)
         if pc.any(empty).as_py():  # only now is it worth reading the other columns
@@ -112,19 +114,23 @@ def split(data: bytes, dialect: Dialect, width: int, types: Mapping[int, pa.Data
     return table.select(range(len(types)))
 
 
-def _check_no_stray_quote(data: bytes, dialect: Dialect, width: int) -> None:
-    """Arrow reads from one stray quote to the next as a value, and the rows between are lost."""
-    ends = rf"\r\n\x{ord(dialect.delimiter):02x}"
-    inside = r'(?:[^"\\]|\\.|"")*' if dialect.escape else '(?:[^"]|"")*'
-    field = rf'(?:"{inside}")?(?:[^"{ends}][^{ends}]*)?'
-    stray = rf'(?s)^(?P<before>(?:{field}[{ends}])*?)"{inside}[\r\n]{inside}" *[^" {ends}]'
-    if pc.match_substring_regex(block := pa.array([data]), stray).true_count:
-        before = pc.extract_regex(block, stray)[0]["before"].as_py()
-        rows = _split(before[: lines.last_line_end(before)], dialect, width, {0: pa.binary()})
+def _check_quotes(data: bytes, dialect: Dialect, width: int, used: Container[int]) -> None:
+    """Arrow lets text follow a closing quote. It drops the quotes, and any rows between them."""
+    delimiter = rf"\x{ord(dialect.delimiter):02x}"
+    inside = r'(?:[^"\\{0}]|\\[^{0}\x00]|"")*' if dialect.escape else '(?:[^"{0}]|"")*'
+    bare = rf'[^"\r\n{delimiter}][^\r\n{delimiter}]*'
+    sound = rf'"{inside.format("")}" *|{bare}'
+    harmless = '"' + inside.format(r"\r\n") + f'"{bare}'
+    fields = (f"(?:{sound})?" if n in used else f"(?:{sound}|{harmless})?" for n in range(width))
+    rows = rf"^(?P<sound>(?:(?:{delimiter.join(fields)}|[ \t{delimiter}]*)[\r\n])*)"
+    block = pa.array([data + b"\n"])
+    if pc.match_substring_regex(block, rows + "$").false_count:
+        before = pc.extract_regex(block, rows)[0]["sound"].as_py()
         raise BadRow(
-            len(rows),
-            "a quote here is not closed until the middle of a later row (if quotes are ordinary "
-            "characters in this file, set format: hive, with its delimiter and header)",
+            len(_split(before, dialect, width, {0: pa.binary()})),
+            "a value starts with a quote and does not end with one (if quotes are ordinary "
+            "characters here, set format: hive with its delimiter and header; if they are written "
+            "\\\", set escape: '\\')",
         )
 
 

@@ -46,11 +46,15 @@ def sniff(data: bytes, path: str, reading: Reading, request: Request, key: str) 
     text = "\n".join(data[:_SNIFFED].decode(errors="replace").splitlines()[:2000])
     delimiter, quote, escape = _ask_duckdb(text, delimiter_of(reading, key))
     field_start = rf"(^|{re.escape(delimiter)})"
+    # An empty value is no doubled quote.
+    empty = rf'{field_start}""(?![^\n{re.escape(delimiter)}])'
+    doubled = '""' in re.sub(rf'(?m)\\""|{empty}', "", text)
+    escape = reading.escape or ('"' if doubled else escape)
     dialect = Dialect(
         delimiter=delimiter,
         # Quotes that DuckDB saw, and found to enclose nothing, are ordinary characters.
         quoted=delimiter != "\t" or quote == '"' or not re.search(f'{field_start}"', text, re.M),
-        escape="\\" if escape == "\\" and '""' not in text.replace('\\""', "") else None,
+        escape=escape if escape == "\\" else None,
         encoding=encoding_of(reading, key),
         nulls=("", *(reading.nulls or ())),
     )
