@@ -10,6 +10,7 @@ from mrcube.engine.grouping import Groups
 from mrcube.errors import BuildError
 
 WIDE = pa.decimal128(38, 0)
+_HALF = (1 << 32) - 1
 _TOP_BIT = np.int64(-(1 << 63))
 _TOO_LARGE = "a sum needs more than 38 digits. Lower its scale, or sum it as a double."
 
@@ -20,8 +21,7 @@ def unscaled(array: pa.Array) -> pa.Array:
         return array
     if not pa.types.is_decimal(array.type):
         return unscaled(array.cast(WIDE)) if array.type == pa.uint64() else array.cast(pa.int64())
-    low, high = _words(array, np.int64).T
-    low = low.copy()
+    low, high = _words(array).T
     # A number fits in the low word when the high word only repeats its sign.
     if array.type.precision <= 18 or np.array_equal(low >> 63, high):
         return with_values(array, low)
@@ -35,7 +35,7 @@ def rescaled(state: pa.Array, type: pa.DataType) -> pa.Array:
     if type.bit_width == 64:
         return state.cast(pa.int64()).view(type)
     # 128 bits hold a little more than 38 digits.
-    if state.type == WIDE and np.abs(_words(state, np.int64)[:, 1] >> 2).max(initial=0) >> 60:
+    if state.type == WIDE and np.abs(_words(state)[:, 1] >> 2).max(initial=0) >> 60:
         try:
             state.validate(full=True)
         except pa.ArrowInvalid:
@@ -53,30 +53,35 @@ def add(state: pa.Array, groups: Groups) -> pa.Array:
     """The exact sum of each group."""
     if state.type != WIDE and _reach(state) * len(state) < 1 << 63:
         return groups.reduce_valid(np.add, state, np.int64, 0)
-    # Add limbs apart, each with room to spare in 64 bits, and then carry. The high word is one
-    # limb where it has that room itself.
     state = state.cast(WIDE)
-    quarters, high = _words(state, np.uint32), with_values(state, _words(state, np.int64)[:, 1])
-    roomy = (_reach(high) + 1) * len(state) < 1 << 62
-    limbs = [with_values(state, limb) for limb in quarters.T[: 2 if roomy else 3]]
-    limbs.append(high if roomy else with_values(state, _words(state, np.int32)[:, 3]))
-    total, carry = np.empty((len(groups), 4), np.uint32), np.zeros(len(groups), np.int64)
-    for position, limb in enumerate(limbs):
-        sums = groups.reduce_valid(np.add, limb, np.int64, 0)
-        value = to_numpy(sums) + carry
-        total[:, position], carry = value, value >> 32
-    if roomy:
-        total[:, 3] = carry
-    elif not np.array_equal(carry, total[:, 3].view(np.int32) >> 31):
-        raise BuildError(_TOO_LARGE)
-    return unscaled(with_values(sums, total, WIDE))
+
+    def total(numbers: Vector) -> pa.Array:
+        return groups.reduce_valid(np.add, with_values(state, numbers), np.int64, 0)
+
+    def carried(lower: Vector, upper: Vector, carry: Vector | int) -> tuple[Vector, Vector]:
+        """Halves of words add up with room to spare. Gives each sum's word, and what is over."""
+        below: Vector = to_numpy(total(lower)) + carry
+        above: Vector = to_numpy(total(upper)) + (below >> 32)
+        return above << 32 | below & _HALF, above >> 32
+
+    lows, highs = _words(state).T
+    low, carry = carried(lows & _HALF, lows >> 32 & _HALF, 0)
+    highs = np.ascontiguousarray(highs)
+    rough = total(highs)
+    if (_reach(to_arrow(highs)) + 1) * len(state) < 1 << 62:
+        high = to_numpy(rough) + carry
+    else:
+        high, over = carried(highs & _HALF, highs >> 32, carry)
+        if not np.array_equal(over, high >> 63):
+            raise BuildError(_TOO_LARGE)
+    return unscaled(with_values(rough, np.stack([low, high], axis=1), WIDE))
 
 
 def extreme(
     state: pa.Array, groups: Groups, fold: Callable[[pa.Array, Groups], pa.Array]
 ) -> pa.Array:
     """Fold WIDE numbers by their high word, and then those that tie on it by their low."""
-    low, high = _words(state, np.int64).T
+    low, high = _words(state).T
     best = fold(with_values(state, high), groups)
     level = to_numpy(best).take(groups.numbers) == high
     level &= validity(state) if state.null_count else True
@@ -98,6 +103,6 @@ def _reach(state: pa.Array) -> int:
     return max(-int(numbers.min(initial=0)), int(numbers.max(initial=0)))
 
 
-def _words(array: pa.Array, dtype: type[np.integer]) -> Vector:
-    """A row of words, lowest first, for each 128-bit number."""
-    return to_numpy(array, "V16").view(dtype).reshape(-1, 16 // np.dtype(dtype).itemsize)
+def _words(array: pa.Array) -> Vector:
+    """The low and the high word of each 128-bit number."""
+    return to_numpy(array, "V16").view(np.int64).reshape(-1, 2)

@@ -26,6 +26,9 @@ def _serve(channel: socket.socket) -> None:
 def main() -> None:
     skip_pandas()
     gc.disable()
+    import datasketches  # noqa: F401
+    import numpy.random  # noqa: F401
+
     from mrjobs import cubing, fact_distinct, flat_table  # noqa: F401
 
     gc.freeze()

@@ -66,7 +66,9 @@ def run(name: str, workload: Workload, rounds: int, with_peers: bool) -> None:
         "; ".join(f"{peer} {figures(times[peer])} **{ratios[peer]:.2f}x**" for peer in peers),
         f"{build['shuffled_cells'] / cells:.2f}",
         f"{build['estimated_cells'] / cells - 1:+.2%}, {np.mean(errors <= 0.05):.1%}",
-        f"{max(segment['region_cells']) / mean(segment['region_cells']):.2f}",
+        ", ".join(
+            f"{max(segment[k]) / mean(segment[k]):.2f}" for k in ("region_cells", "region_bytes")
+        ),
         " ".join(
             f"{s['name'][:4]} {s['seconds']:.2f}" for s in build["steps"] if s["seconds"] > 0.05
         ),
@@ -89,7 +91,7 @@ def main() -> None:
         "peers",
         "shuffled",
         "estimate, within 5%",
-        "largest region",
+        "largest region, in cells and bytes",
         "steps",
     )
     for name in (

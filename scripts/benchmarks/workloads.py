@@ -100,6 +100,30 @@ def sketch(ours: str, theirs: str | None = None) -> Workload:
     return Workload(data.flights(DATA), dimensions, COUNT | {"m": ours}, peer=peer)
 
 
+def long_urls() -> Workload:
+    page = "(hash(i) % 7) || '/items/detail/' || md5((hash(i) % 900000)::VARCHAR)"
+    more = f", 'https://example.org/shop/' || {page} AS id"
+    return replace(synthetic("urls", 3_000_000, [12, 3], more=more), dimensions=["id", "d0", "d1"])
+
+
+def long_source() -> Workload:
+    return synthetic("long", 100_000_000, [2, 100, 30, 60])
+
+
+def small_sketch(ours: str, theirs: str | None = None) -> Workload:
+    return replace(sketch(ours, theirs), path=data.tpch_flat(DATA, 1), dimensions=ORDERS[:4])
+
+
+def hive_text() -> Workload:
+    parquet = data.tpch_flat(DATA, 1)
+    options = "(FORMAT csv, HEADER false, DELIMITER '\x01')"
+    path = data.made(DATA, "flat.txt", f"FROM '{parquet}' LIMIT 2000000", options)
+    names = pyarrow.parquet.read_schema(parquet).names
+    source = {"source": {"path": str(path), "names": names}}
+    peer = {"from": f"read_csv('{path}', delim = '\x01', header = false, names = {names})"}
+    return Workload(path, REDUCE, TPCH, more=source, peer=peer)
+
+
 def distinct_customers() -> Workload:
     return Workload(
         data.tpch_flat(DATA, 1), REDUCE, COUNT | {"m": "count(distinct customer)"}, peers=()
@@ -149,11 +173,13 @@ def star(scale: int) -> Workload:
 HEADLINE: dict[str, Callable[[], Workload]] = {"expand": expand, "reduce": reduce, "wide": wide}
 OTHERS: dict[str, Callable[[], Workload]] = {
     "1000-rows": lambda: synthetic("tiny", 1000, [20, 10, 5, 3]),
-    "100M-rows": lambda: synthetic("long", 100_000_000, [2, 100, 30, 60]),
+    "100M-rows": long_source,
+    "93-cells": lambda: replace(long_source(), dimensions=["d0", "d2"]),
     "5000-files": small_files,
     "12-dimensions": lambda: synthetic("twelve", 30_000, [12, 10, 7, 5, 5, 4, 4, 3, 3, 2, 2, 2]),
     "30-dimensions": thirty_dimensions,
     "10M-texts": long_text,
+    "long-urls": long_urls,
     "zipf": lambda: synthetic("zipf", 3_000_000, [5000, *SIX], draw="{n} ^ {u}"),
     "one-heavy-value": lambda: synthetic("heavy", 6_000_000, [500, *SIX], draw=HEAVY),
     "20-measures": lambda: measures(
@@ -171,6 +197,7 @@ OTHERS: dict[str, Callable[[], Workload]] = {
     "csv-1GB": lambda: saved_as("flat.csv", 5, 8_000_000),
     "csv-gz": lambda: saved_as("flat.csv.gz", 1, 2_000_000),
     "jsonl": lambda: saved_as("flat.jsonl", 1, 2_000_000),
+    "hive": hive_text,
     "orc": orc,
 }
 SKETCHES: dict[str, Callable[[], Workload]] = {
@@ -179,6 +206,14 @@ SKETCHES: dict[str, Callable[[], Workload]] = {
     "quantile": lambda: sketch("approx_quantile(arr_delay)", "approx_quantile(arr_delay, 0.5)"),
     "top-n": lambda: sketch("top_n(tailnum, sum(distance), 100)", "approx_top_k(tailnum, 10)"),
     "stddev": lambda: sketch("stddev(arr_delay)"),
+    "small-distinct": lambda: small_sketch("count(distinct customer)"),
+    "small-hll": lambda: small_sketch("approx_count_distinct(customer)"),
+    "small-quantile": lambda: small_sketch(
+        "approx_quantile(extendedprice)", "approx_quantile(extendedprice, 0.5)"
+    ),
+    "small-top-n": lambda: small_sketch(
+        "top_n(customer, sum(quantity), 10)", "approx_top_k(customer, 10)"
+    ),
     "distinct-customers": distinct_customers,
 }
 SUITES = {"headline": HEADLINE, "others": OTHERS, "sketches": SKETCHES}

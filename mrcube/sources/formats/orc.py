@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from mrcube.definition.model import Reading
+from mrcube.engine.codes import encode
 from mrcube.sources.discovery import File
 from mrcube.sources.formats.base import Format, Survey, each, own_names, renamed
 from mrcube.sources.table import Request, Span, Table
@@ -33,8 +34,21 @@ class Orc(Format):
             orc = _open(source)
             own = own_names(orc.schema.names, table.names, columns)
             for number in range(span.start, span.stop):
-                stripe = orc.read_stripe(number, list(own.values()) or orc.schema.names[:1])
-                yield pa.Table.from_batches([stripe]).select(own.values()).rename_columns(list(own))
+                if not own:
+                    yield pa.table(orc.read_stripe(number, orc.schema.names[:1])).select([])
+                    continue
+                # A stripe cannot be read in parts, so each column shrinks before the next is read.
+                arrays = {}
+                for column, name in own.items():
+                    arrays[column] = orc.read_stripe(number, [name]).column(0)
+                    if column in coded and arrays[column].type == pa.string():
+                        arrays[column] = _shrunk(arrays[column])
+                yield pa.table(arrays)
+
+
+def _shrunk(texts: pa.Array) -> pa.Array:
+    coded = encode(texts)
+    return coded.to_arrow() if 2 * len(coded.values) < len(texts) else texts
 
 
 def _open(source: pa.NativeFile) -> Any:
