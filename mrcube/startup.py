@@ -6,6 +6,8 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 
 from mrcube.errors import Error, explain
 
@@ -20,6 +22,7 @@ TASK_ENVIRONMENT = {
     "MALLOC_ARENA_MAX": "1",
     # Workers are forked, which is safe only from a process with one thread.
     "JE_ARROW_MALLOC_CONF": "background_thread:false",
+    "SETUPTOOLS_USE_DISTUTILS": "stdlib",  # as `plain_distutils` does for the driver
 }
 
 
@@ -33,6 +36,21 @@ class _NoPandas:
 def skip_pandas() -> None:
     """pyarrow imports pandas wherever it is installed, which doubles the time to start."""
     sys.meta_path.insert(0, _NoPandas)
+
+
+@contextlib.contextmanager
+def plain_distutils() -> Iterator[None]:
+    """mrjob imports distutils, which setuptools would answer by loading the whole of itself."""
+    if "distutils" in sys.modules or not (spec := PathFinder.find_spec("distutils")):
+        yield
+        return
+    sys.modules["distutils"] = module_from_spec(spec)
+    try:
+        yield
+    finally:  # the host program may want setuptools' own
+        for name in list(sys.modules):
+            if name.partition(".")[0] == "distutils":
+                sys.modules.pop(name, None)
 
 
 def _interrupt(number: int, frame: object) -> None:

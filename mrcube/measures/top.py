@@ -62,14 +62,15 @@ class _Cells:
 
     def best(self, n: int) -> "_Cells":
         """Each cell's n largest sums, largest first."""
-        cells = np.arange(len(self.counts)).repeat(self.counts)
-        entries = {"cell": to_arrow(cells), "rank": to_arrow(_ranked(self.sums)), "sum": self.sums}
+        cells, ranks = np.arange(len(self.counts)).repeat(self.counts), _ranked(self.sums)
+        near = np.flatnonzero(ranks >= self._floors(ranks, n).take(cells))
+        entries = pa.table({"cell": to_arrow(cells), "rank": to_arrow(ranks), "sum": self.sums})
         keys = [("cell", "ascending"), ("rank", "descending"), ("sum", "descending")]
-        order = to_numpy(pc.sort_indices(pa.table(entries), keys), np.int64)
-        places = np.arange(len(cells)) - (np.cumsum(self.counts) - self.counts).repeat(self.counts)
-        kept, dropped = order[places < n], order[places >= n]
-        rest = self.rest.copy()
-        np.fmax.at(rest, cells[dropped], self.ceilings()[dropped])
+        order = to_numpy(pc.sort_indices(entries.take(to_arrow(near)), keys), np.int64)
+        kept = near.take(order[_places(np.bincount(cells.take(near))) < n])
+        rest, dropped = self.rest.copy(), self.ceilings()
+        dropped[kept] = np.nan
+        np.fmax.at(rest, cells, dropped)
         rows = to_arrow(kept)
         return _Cells(
             np.minimum(self.counts, n),
@@ -78,6 +79,17 @@ class _Cells:
             self.sums.take(rows),
             self.slack[kept],
         )
+
+    def _floors(self, ranks: Vector, n: int) -> Vector:
+        """A rank that each cell's n best reach: deal its entries into n hands, and take the
+        lowest of their highest. Only the few entries above it need sorting.
+        """
+        hands = np.minimum(self.counts, n)
+        highest, floors = np.full(hands.sum(), -np.inf), np.full(len(hands), np.inf)
+        firsts = (np.cumsum(hands) - hands).repeat(self.counts)
+        np.maximum.at(highest, firsts + _places(self.counts) % n, ranks)
+        np.minimum.at(floors, np.arange(len(hands)).repeat(hands), highest)
+        return floors
 
 
 @dataclass(frozen=True)
@@ -150,6 +162,11 @@ class Top(Aggregate):
         if pa.types.is_decimal(type := entry["sum"].type):
             sums = integers.rescaled(sums, pa.decimal128(38, type.scale))
         return pa.table({"key": keys, "sum": sums}), bool(proven)
+
+
+def _places(counts: Vector) -> Vector:
+    """Each entry's position in its cell."""
+    return np.arange(counts.sum()) - (np.cumsum(counts) - counts).repeat(counts)
 
 
 def _filled(numbers: Vector, array: pa.Array, filling: float) -> Vector:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mrcube.errors import Error, suggest
+from mrcube.startup import plain_distutils
 
 if TYPE_CHECKING:
     from mrjobs.runners.session import Progress, Session
@@ -24,4 +25,6 @@ def open_session(
     """`args` are mrjob's own options."""
     if runner not in RUNNERS:
         raise Error(f"{runner!r} is not a runner. {suggest(runner, RUNNERS)}")
-    return pkgutil.resolve_name(RUNNERS[runner])(args, progress)
+    with plain_distutils():
+        session = pkgutil.resolve_name(RUNNERS[runner])
+    return session(args, progress)

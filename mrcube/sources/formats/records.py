@@ -7,6 +7,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
@@ -102,7 +103,7 @@ def split(
     if dialect.escape:  # Arrow would take a backslash out wherever it stands
         data = re.sub(rb'(\\["\\])|(\\)', rb"\1\2\2", data)
     table = _split(data, dialect, width, types or {0: pa.binary()})
-    if dialect.quoted and b'"' in data:
+    if dialect.quoted and b'"' in data and (dialect.escape or not _pairs_up(data, dialect)):
         _check_quotes(data, dialect, width, types if strict else ())
     if dialect.quoted and all(column.null_count for column in table.columns):
         empty = _all_null(table)
@@ -112,6 +113,16 @@ def split(
             )
             table = table.filter(pc.invert(_all_null(everything)))
     return table.select(range(len(types)))
+
+
+def _pairs_up(data: bytes, dialect: Dialect) -> bool:
+    """Whether, taken in turn, the quotes all open and close fields. A doubled one does both."""
+    text = np.frombuffer(b"\n%b\n" % data, np.uint8)
+    quotes = np.flatnonzero(text == ord('"'))
+    quotes[::2] -= 1
+    quotes[1::2] += 1
+    outside = text.take(quotes).tobytes()
+    return not (len(quotes) % 2 or outside.translate(None, f'"\r\n{dialect.delimiter}'.encode()))
 
 
 def _check_quotes(data: bytes, dialect: Dialect, width: int, used: Container[int]) -> None:
