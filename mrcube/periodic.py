@@ -1,4 +1,4 @@
-"""Signs of life, given from a thread while the real work goes on."""
+"""Chores that a thread repeats while the real work goes on."""
 
 import contextlib
 import threading
@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterator
 
 
 @contextlib.contextmanager
-def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
-    done = threading.Event()
+def every(seconds: float, action: Callable[[], None], vital: bool = False) -> Iterator[None]:
+    """An action that fails is tried again. If it is `vital`, its error is raised at the end."""
+    done, failures = threading.Event(), list[OSError]()
 
     def repeat() -> None:
         while not done.wait(seconds):
-            with contextlib.suppress(OSError):  # the next one may get through
+            try:
                 action()
+            except OSError as error:
+                failures[:] = [error]
 
     thread = threading.Thread(target=repeat, daemon=True)
     thread.start()
@@ -21,3 +24,5 @@ def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
     finally:
         done.set()
         thread.join()
+    if vital and failures:
+        raise failures[0]

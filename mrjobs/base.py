@@ -1,5 +1,6 @@
 """What the jobs share. A job's own file is left with its mapper, its reducer and `advance`."""
 
+import argparse
 import contextlib
 import time
 from collections.abc import Callable, Iterator
@@ -45,6 +46,8 @@ class Job(MRJob, Generic[W]):
         raise NotImplementedError
 
     def configure_args(self) -> None:
+        # With no width, argparse asks the terminal for it at each of mrjob's hundred options.
+        self.arg_parser.formatter_class = partial(argparse.HelpFormatter, width=100)
         super().configure_args()
         self.add_file_arg("--plan", help="for tasks: the state of the build")
         self.add_passthru_arg("--reducers", type=int, default=1, help="for tasks")

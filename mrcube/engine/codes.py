@@ -72,7 +72,7 @@ def encode(array: pa.Array) -> Coded:
 
 def _is_mostly_distinct(array: pa.Array) -> bool:
     """If each value came twice, n rows drawn from N would show about n * n / 2N repeats."""
-    rows = np.unique(np.random.default_rng(0).integers(len(array), size=_GLANCE))
+    rows = np.random.default_rng(0).choice(len(array), _GLANCE, replace=False)
     repeats = len(rows) - len(pc.unique(array.take(to_arrow(rows))))
     return repeats < len(rows) ** 2 / (4 * len(array))
 

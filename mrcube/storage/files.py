@@ -111,13 +111,6 @@ def create(path: str, data: bytes) -> None:
     system.create(inside, data)
 
 
-def start_sync(path: str) -> None:
-    """Have Linux start writing a file out, so that `sync` later finds little left to wait for."""
-    if is_local(path) and hasattr(os, "posix_fadvise"):
-        with open(path, "rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
 def sync(path: str) -> None:
     """Wait until a file or folder would survive a power cut."""
     system, inside = _locate(path)

@@ -14,6 +14,7 @@ from mrcube.engine.cells import Cells
 from mrcube.engine.codes import Coded, code_type
 from mrcube.engine.cuboids import grouping_id
 from mrcube.measures.layout import Layout
+from mrcube.periodic import every
 from mrcube.storage import files
 from mrcube.storage.metadata import Region, Run
 from mrcube.storage.region_reader import footer_checksum
@@ -22,6 +23,7 @@ from mrcube.storage.store import Store
 _MOST_CELLS = 1 << 17  # in a row group
 _FEW_CELLS = 1 << 12  # smaller cuboids share one, or the footer would outweigh them
 _MOST_BYTES = 16 << 20
+_SYNC_SECONDS = 0.1  # so that publishing finds little left to wait for
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class RegionWriter:
         sorted_on = [schema.names[n] for n in (0, *(1 + d for d in self.key_order[:2]))]
         with (
             files.open_output(store.path(path)) as sink,
+            # Linux reports a lost write to one sync only, so none of them may be ignored.
+            every(_SYNC_SECONDS, lambda: files.sync(store.path(path)), vital=True),
             _writer(sink, schema, len(self.dictionaries), sorted_on) as writer,
         ):
             for number, pieces in enumerate(_row_groups(cuboids)):
@@ -45,16 +49,15 @@ class RegionWriter:
                 runs += [Run(p.cuboid, number, at, len(p)) for p, at in zip(pieces, offsets)]
         with files.open_input(store.path(path)) as written:
             footer = footer_checksum(written)
-        region = Region(store.measure(path), footer, tuple(runs))
-        files.start_sync(store.path(path))
-        return region
+        return Region(store.measure(path), footer, tuple(runs))
 
     def _as_handed_over(self) -> pa.Schema:
         """Text stays coded, unless it has more values than a row group has cells."""
         schema = self.schema
         for position, dictionary in enumerate(self.dictionaries, 1):
             if _is_text(dictionary.type) and len(dictionary) <= _MOST_CELLS:
-                coded = pa.dictionary(pa.int32(), dictionary.type)
+                index = pa.from_numpy_dtype(code_type(len(dictionary) + 1))
+                coded = pa.dictionary(index, dictionary.type)
                 schema = schema.set(position, schema.field(position).with_type(coded))
         return schema
 
@@ -107,7 +110,7 @@ def _writer(
         data_page_version="1.0",  # its checksum also covers the NULLs
         store_decimal_as_integer=True,
         store_schema=False,
-        write_batch_size=1 << 14,
+        write_batch_size=1 << 16,
         max_rows_per_page=_MOST_CELLS,
     )
 
@@ -145,11 +148,13 @@ def _dimension(
     codes = np.concatenate(list(map(codes_of, pieces)))
     valid = codes != null if codes.max() == null else None
     if pa.types.is_dictionary(type):
-        return _as_dictionary(codes, valid, dictionary[:null])
+        return _as_dictionary(codes, valid, dictionary[:null], type)
     return pc.take(dictionary, to_arrow(codes, valid), boundscheck=False).cast(type)
 
 
-def _as_dictionary(codes: Vector, valid: Vector | None, values: pa.Array) -> pa.Array:
+def _as_dictionary(
+    codes: Vector, valid: Vector | None, values: pa.Array, type: pa.DataType
+) -> pa.Array:
     """The writer copies the whole dictionary into each row group, so it gets only what is used."""
     if len(values) > 256:
         high = int(codes.max(where=True if valid is None else valid, initial=0))
@@ -157,6 +162,5 @@ def _as_dictionary(codes: Vector, valid: Vector | None, values: pa.Array) -> pa.
         used = Coded(np.minimum(codes, high) - low, values[low : high + 1])
         used = used.compacted() if len(used.values) > len(codes) // 8 else used
         codes, values = used.codes, used.values
-    return pa.DictionaryArray.from_arrays(
-        to_arrow(codes.astype(np.int32), valid), values, safe=False
-    )
+    indices = to_arrow(codes.astype(type.index_type.to_pandas_dtype(), copy=False), valid)
+    return pa.DictionaryArray.from_arrays(indices, values, safe=False)

@@ -3,11 +3,15 @@ import csv
 import datetime
 import gzip
 import io
+from functools import partial
+from random import Random
 
 import pyarrow as pa
 import pytest
 
 import mrcube
+from mrcube.sources.formats import records
+from mrcube.sources.table import Dialect
 from tests.support import assert_cube_equals, build, definition
 
 CLEAN = """day,country,zip,price,quantity
@@ -208,6 +212,26 @@ def test_stray_quotes_never_swallow_rows(tmp_path):
         cube_from(data, tmp_path, **shape)
     cube = cube_from(data, tmp_path, **shape, format="hive", delimiter="\t", header=True)
     assert cube.query("SELECT sum(x) FROM t")[0][0].as_py() == 9009
+
+
+def test_quotes_pass_just_where_the_strict_csv_module_reads_them():
+    random, verdicts = Random(7), set()
+    fields = ["a", "", '"a"', '""', '"a,b"', '"a""b"', '"a\nb"', 'a"', '"a"b', '"a', 'a"b"']
+    for _ in range(400):
+        rows = ["x," + ",".join(random.choices(fields, k=2)) for _ in range(3)]
+        data, types = "\n".join(rows), dict.fromkeys(range(3), pa.string())
+        try:
+            expected = list(csv.reader(io.StringIO(data), strict=True))
+        except csv.Error:
+            expected = []
+        verdicts.add(sound := {len(row) for row in expected} == {3})
+        split = partial(records.split, data.encode(), Dialect(nulls=("NULL",)), 3, types)
+        if sound:
+            assert [list(row.values()) for row in split().to_pylist()] == expected
+        else:
+            with pytest.raises((records.BadRow, records.OpenQuote)):
+                split()
+    assert verdicts == {True, False}
 
 
 def test_a_row_like_the_header_is_data_where_every_column_is_text(tmp_path):
