@@ -1,6 +1,9 @@
 import json
 import subprocess
 import sys
+from importlib.util import find_spec
+
+import pytest
 
 from tests.support import definition, sales, save
 
@@ -12,6 +15,7 @@ print(distutils.core.__file__)
 """
 
 
+@pytest.mark.skipif(not find_spec("setuptools"), reason="only setuptools replaces distutils")
 def test_a_program_that_has_built_a_cube_still_gets_the_distutils_of_setuptools(tmp_path):
     spec = json.dumps(definition(save(sales(), tmp_path / "t.parquet")))
     command = [sys.executable, "-W", "error::UserWarning", "-c", _HOST, spec, tmp_path / "cube"]
